@@ -1,0 +1,1 @@
+"""The programs of legacy_graph, rewritten for TensorFlow 2 with GradientTape."""

@@ -1,0 +1,1 @@
+"""Regressions as TensorFlow 1 wrote them: placeholders, a Session and tf.train."""
