@@ -1,0 +1,79 @@
+"""Fit a line one point at a time. After Aymeric Damien's TensorFlow-Examples.
+
+Quirk: the cost of a single point is still divided by twice the number of points, so each update
+is 17 times smaller than the learning rate suggests.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from legacy_graph import datasets, plots
+
+
+def train(
+    x: np.ndarray,
+    y: np.ndarray,
+    learning_rate: float = 0.01,
+    epochs: int = 1000,
+    log_every: int = 50,
+    test_set: tuple[np.ndarray, np.ndarray] | None = None,
+    start: Sequence[float] | None = None,
+) -> tuple[np.float32, np.float32]:
+    """Return the weight and the bias. `start` holds the same two; `test_set` is an (x, y) pair."""
+    x, y = np.ravel(x).astype(np.float32), np.ravel(y).astype(np.float32)
+    first_weight, first_bias = np.random.randn(2) if start is None else start
+
+    weight = tf.Variable(first_weight, dtype=tf.float32, name="weight")
+    bias = tf.Variable(first_bias, dtype=tf.float32, name="bias")
+    variables = [weight, bias]
+    optimizer = keras.optimizers.SGD(learning_rate)
+    optimizer.build(variables)
+
+    def cost(inputs: tf.Tensor, targets: tf.Tensor, count: int) -> tf.Tensor:
+        prediction = tf.add(tf.multiply(inputs, weight), bias)
+        squared_error = tf.reduce_sum(tf.pow(prediction - targets, 2))
+        return squared_error / (2 * count)
+
+    @tf.function
+    def run_epochs(times: tf.Tensor) -> None:
+        for _ in tf.range(times):
+            for row in tf.range(len(x)):
+                with tf.GradientTape() as tape:
+                    point_cost = cost(tf.gather(x, row), tf.gather(y, row), len(x))
+                optimizer.apply_gradients(zip(tape.gradient(point_cost, variables), variables))
+
+    for epoch in range(log_every, epochs + 1, log_every):
+        run_epochs(tf.constant(log_every))
+        training_cost, w, b = cost(x, y, len(x)).numpy(), weight.numpy(), bias.numpy()
+        print(f"Epoch: {epoch:04d} cost= {training_cost:.9f} W=", w, "b=", b)
+    run_epochs(tf.constant(epochs % log_every))
+
+    print("Optimization Finished!")
+    training_cost, w, b = cost(x, y, len(x)).numpy(), weight.numpy(), bias.numpy()
+    print("Training cost=", training_cost, "W=", w, "b=", b, "\n")
+
+    if test_set is not None:
+        test_x, test_y = (np.ravel(column).astype(np.float32) for column in test_set)
+        print("Testing... (Mean square loss Comparison)")
+        testing_cost = cost(test_x, test_y, len(test_x)).numpy()
+        print("Testing cost=", testing_cost)
+        print("Absolute mean square loss difference:", abs(training_cost - testing_cost))
+    return w, b
+
+
+def main() -> None:
+    x, y = datasets.seventeen_points()
+    test_set = datasets.seventeen_points_test()
+    w, b = train(x, y, test_set=test_set)
+    line = x, w * x + b
+    plots.show_fit((x, y), line, "ro", legend=("Original data", "Fitted line"))
+    plots.show_fit(test_set, line, "bo", legend=("Testing data", "Fitted line"))
+
+
+if __name__ == "__main__":
+    main()
