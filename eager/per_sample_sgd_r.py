@@ -37,6 +37,7 @@ def train(
     optimizer = keras.optimizers.SGD(learning_rate)
     optimizer.build(variables)
 
+    @tf.function  # Op by op, the logged cost would round differently in its last digits.
     def cost(inputs: tf.Tensor, targets: tf.Tensor, count: int) -> tf.Tensor:
         prediction = tf.add(tf.multiply(inputs, weight), bias)
         squared_error = tf.reduce_sum(tf.pow(prediction - targets, 2))

@@ -34,8 +34,9 @@ def train(
     first_weight = np.zeros([5, 1]) if start is None else np.reshape(start, [5, 1])
     weight = tf.Variable(first_weight, dtype=tf.float32, name="w")
     variables = [weight]
-    # AdamOptimizer's epsilon is 1e-8. The Keras default is ten times that.
-    optimizer = keras.optimizers.Adam(learning_rate, epsilon=1e-8)
+    # AdamOptimizer rounds its betas to float32, and its epsilon is a tenth of the Keras default.
+    beta_1, beta_2 = float(np.float32(0.9)), float(np.float32(0.999))
+    optimizer = keras.optimizers.Adam(learning_rate, beta_1, beta_2, epsilon=1e-8)
     optimizer.build(variables)
     inputs = tf.constant(x)
     targets = tf.constant(y)
