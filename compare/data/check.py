@@ -1,0 +1,83 @@
+"""The two ways in: from arrays and from a file."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from compare.data.arrays import from_arrays
+from compare.data.convergence import judge, out_of_reach
+from compare.data.limits import check_options, default_budget
+from compare.data.model import Model, build_model
+from compare.data.reading import open_table
+from compare.data.training import Progress, load_twins, train_twins, twin_sources
+from compare.result import Result
+
+# From this size, reading takes long enough to be worth hiding behind TensorFlow's import.
+BIG_FILE_BYTES = 50_000_000
+
+
+def check_data(
+    x: Any,
+    y: Any,
+    *,
+    degree: int = 1,
+    intercept: bool = True,
+    max_updates: int | None = None,
+    name: str = "data",
+    progress: Progress | None = None,
+) -> Result:
+    """Train the graph path and the eager path to convergence, and compare with least squares.
+
+    `x` is [rows] or [rows, features] and `y` is [rows], as arrays, lists, series or data frames.
+    The model has each feature's powers up to `degree`. If it would need more than `max_updates`,
+    the result is undecided and nothing is trained. Bad input raises InputError.
+    """
+    check_options(degree, max_updates)
+    model = build_model(from_arrays(x, y), degree, bool(intercept))
+    return _check(name, model, max_updates, progress or _silent)
+
+
+def check_file(
+    path: str | PathLike[str],
+    *,
+    target: str | int | None = None,
+    features: Sequence[str | int] | None = None,
+    degree: int = 1,
+    intercept: bool = True,
+    max_updates: int | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """`check_data` on a text file or a workbook. Columns go by name, or by number from 1."""
+    check_options(degree, max_updates)
+    path, report = Path(path), progress or _silent
+    report(f"Reading {path.name}")
+    table = open_table(path, target, [features] if isinstance(features, str) else features)
+
+    def read_model() -> Model:
+        return build_model(table.read(report), degree, bool(intercept))
+
+    if path.stat().st_size < BIG_FILE_BYTES:
+        model = read_model()
+    else:
+        import pandas  # noqa: F401  The reader and Keras both import it, and must not race to.
+
+        with ThreadPoolExecutor(1) as pool:
+            reading = pool.submit(read_model)
+            load_twins()
+            model = reading.result()
+    return _check(path.name, model, max_updates, report)
+
+
+def _check(name: str, model: Model, max_updates: int | None, progress: Progress) -> Result:
+    budget = max_updates or default_budget(model.problem.x.size)
+    if model.problem.updates > budget:
+        return out_of_reach(name, model, int(budget))
+    result = judge(name, model, train_twins(model.problem, progress))
+    result.exhibits.sources = twin_sources()
+    return result
+
+
+def _silent(status: str) -> None:
+    pass

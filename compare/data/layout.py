@@ -1,0 +1,161 @@
+"""Finds the table in a sheet from its first rows: header, columns and decimal mark."""
+
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from compare.data.cells import is_number, is_word, kind_of, to_number
+from compare.data.columns import UNNAMED, Column
+from compare.data.sheets import SPACES, Row, Sheet
+from compare.errors import InputError
+
+SAMPLE_ROWS = 300
+
+
+@dataclass(frozen=True)
+class Layout:
+    sample: list[Row]  # the first rows of data
+    width: int
+    columns: list[Column]
+    notes: list[str]
+
+
+def find_layout(sheet: Sheet) -> Layout:
+    rows: list[Row] = []
+    comments: list[Row] = []
+    for row in sheet.rows():
+        (comments if row.is_comment else rows).append(row)
+        if len(rows) == SAMPLE_ROWS:
+            break
+    header, body = _split_header(rows, sheet.delimiter)
+    header = header or _commented_header(comments, body[0])
+    cells = [list(column) for column in zip_longest(*(row.cells for row in body), fillvalue="")]
+
+    if header:
+        names = _names(header, body, sheet.delimiter)
+    else:
+        lengths = [len(row.cells) for row in body]
+        names = [""] * max(lengths, key=lengths.count)
+    columns: list[Column] = []
+    for position, name in enumerate(names):
+        kind = kind_of(cells[position] if position < len(cells) else [])
+        if name or kind != "empty":
+            is_index = bool(UNNAMED.fullmatch(name) or (header and not name and not columns))
+            columns.append(Column(position, name or f"column {position + 1}", kind, is_index))
+
+    notes = [
+        f"Skipped row {row.number}, above the table: {_shown(row)}"
+        for row in rows[: rows.index(body[0])][-5:]
+        if row != header
+    ]
+    if not header:
+        notes.append(f"Found no header: the data start at row {body[0].number}.")
+    return Layout(body, len(names), columns, notes)
+
+
+def _split_header(rows: list[Row], delimiter: str | None) -> tuple[Row | None, list[Row]]:
+    """Return the header, if any, and the rows of data. A damaged row of data stays with them."""
+    places = [{i for i, cell in enumerate(row.cells) if is_number(cell)} for row in rows]
+    records = [found for found in places if len(found) > 1] or [found for found in places if found]
+    if not records:
+        raise InputError("Found no rows of numbers in the file.")
+    usual = {i for i in set().union(*records) if 2 * sum(i in r for r in records) > len(records)}
+    complete = [i for i, found in enumerate(places) if found and usual <= found]
+    first = complete[0] if complete else places.index(records[0])
+
+    def names_given(index: int) -> int:
+        row = rows[index]
+        if delimiter == SPACES and len(row.cells) > len(rows[first].cells):
+            return 0  # a sentence
+        if all(cell[0] + cell[-1] in ("()", "[]") for cell in row.cells if cell):
+            return 0  # units
+        return _count_names(row, usual)
+
+    best = max(reversed(range(first)), key=names_given, default=None)
+    if best is not None and names_given(best):
+        return rows[best], rows[best + 1 :]
+    # pandas heads unnamed columns 0, 1, 2, which only the rows below can tell from data.
+    below = [row.cells[i] for row in rows[first + 1 :] for i in usual if i < len(row.cells)]
+    whole = sum(cell.lstrip("-").isdigit() for cell in below)
+    if _has_numbered_names(rows[first]) and 10 * whole < len(below):
+        return rows[first], rows[first + 1 :]
+    start = next(i for i, row in enumerate(rows) if i == first or not _is_title(row))
+    return None, rows[start:]
+
+
+def _count_names(row: Row, numeric: set[int]) -> int:
+    """How many columns of numbers this row would name, or 0 if it cannot be a header."""
+    names = [cell for i, cell in enumerate(row.cells) if i in numeric and cell]
+    words, numbers = sum(map(is_word, names)), sum(map(is_number, names))
+    if sum(map(bool, row.cells)) > 1 and (words > numbers or _has_numbered_names(row)):
+        return len(set(names))
+    return 0
+
+
+def _has_numbered_names(row: Row) -> bool:
+    """Whether its numbers run 0, 1, 2 or 2021, 2022, 2023."""
+    numbers = [cell for cell in row.cells if is_number(cell)]
+    if len(numbers) < 2 or not numbers[0].isdecimal():
+        return False
+    start = int(numbers[0])
+    counted = [str(start + i) for i in range(len(numbers))]
+    return numbers == counted and (start == 0 or 1900 <= start <= 2100)
+
+
+def _is_title(row: Row) -> bool:
+    return sum(map(is_word, row.cells)) > sum(map(is_number, row.cells))
+
+
+def _commented_header(comments: list[Row], first: Row) -> Row | None:
+    """The comment just above the data, if it has a name for each column, as np.savetxt writes."""
+    for row in [row for row in comments if row.number < first.number][-1:]:
+        if _filled_width(row) == _filled_width(first) and not any(map(is_number, row.cells)):
+            return row
+    return None
+
+
+def _names(header: Row, body: list[Row], delimiter: str | None) -> list[str]:
+    names = [" ".join(cell.split()) for cell in header.cells]
+    if all(_filled_width(row) == len(names) + 1 for row in body):
+        # R leaves its row names out of the header. Between commas, counting rows could instead
+        # be an x beside a y with a decimal comma.
+        labels = [row.cells[0] for row in body]
+        counts = labels == [str(i + 1) for i in range(len(body))] and delimiter != ","
+        if counts or kind_of(labels) == "text":
+            return ["", *names]
+    return names
+
+
+def _filled_width(row: Row) -> int:
+    return max((i + 1 for i, cell in enumerate(row.cells) if cell), default=0)
+
+
+def _shown(row: Row) -> str:
+    text = " ".join(filter(None, row.cells))
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def decimal_mark(sample: list[Row], used: list[Column], delimiter: str | None) -> str:
+    """The mark that most cells need. A cell such as 1,234 reads either way, and has no say."""
+    votes = {".": 0, ",": 0}
+    unsure: list[tuple[Row, Column]] = []
+    for row in sample:
+        for column in used:
+            cell = row.cells[column.position] if column.position < len(row.cells) else ""
+            point, comma = to_number(cell, "."), to_number(cell, ",")
+            if (point is None) != (comma is None):
+                votes["." if comma is None else ","] += 1
+            elif point != comma:
+                unsure.append((row, column))
+    if any(votes.values()):
+        return max(votes, key=votes.__getitem__)
+    # Semicolons come with decimal commas, and commas with decimal points.
+    usual, other = (",", ".") if delimiter == ";" else (".", ",")
+    for row, column in unsure:
+        cell = row.cells[column.position]
+        if other in cell and delimiter != ",":
+            raise InputError(
+                f"Row {row.number}, column {column.name!r} holds {cell!r}, which could be "
+                f"{to_number(cell, other):g} or {to_number(cell, usual):g}. Save the file without "
+                "thousands separators, or with one more decimal place."
+            )
+    return usual
