@@ -42,6 +42,11 @@ def _read(setting: Any, dtype: tf.DType) -> tf.Tensor:
     return tf.cast(tf.convert_to_tensor(setting() if callable(setting) else setting), dtype)
 
 
+def _fill(value: float) -> Callable[..., tf.Tensor]:
+    """A constant initializer. Keras's own rounds a float64 value to float32 first."""
+    return lambda shape, dtype: tf.fill(shape, tf.constant(value, dtype))
+
+
 def _densify(gradient: tf.IndexedSlices, variable: tf.Variable) -> tf.Tensor:
     return tf.math.unsorted_segment_sum(gradient.values, gradient.indices, variable.shape[0])
 
@@ -98,10 +103,7 @@ class _KernelOptimizer(keras.optimizers.Optimizer):
             return
         super().build(variables)
         self._slots = {
-            slot: [
-                self.add_variable_from_reference(variable, slot, keras.initializers.Constant(start))
-                for variable in variables
-            ]
+            slot: [self.add_variable_from_reference(v, slot, _fill(start)) for v in variables]
             for slot, start in self._slot_starts().items()
         }
 

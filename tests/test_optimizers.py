@@ -203,10 +203,11 @@ def test_the_problem_gives_the_kind_of_gradient_it_says(sparse):
         assert len(set(gradient.indices.numpy())) < len(gradient.indices)
 
 
-def test_float64_rounds_python_settings_to_float32_as_tf1_did():
+@every_variant
+def test_float64_rounds_the_same_settings_to_float32_as_the_original(name, arguments):
     problem = Problem(dtype="float64")
-    expected = run_original(original("AdamOptimizer", 0.02), problem)
-    actual = run_port(optimizers.AdamOptimizer(0.02), problem)
+    expected = run_original(original(name, 0.02, **arguments), problem, 3)
+    actual = run_port(port(name, 0.02, **arguments), problem, 3, "eager")
     np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-13)
 
 
