@@ -10,8 +10,6 @@ from compare.data.columns import UNNAMED, Column, Dataset, usable
 from compare.data.limits import check_size
 from compare.errors import InputError
 
-SAMPLE_ROWS = 300
-
 
 def from_arrays(x: Any, y: Any) -> Dataset:
     features, targets = _named_columns(x, "x"), _named_columns(y, "y")
@@ -75,7 +73,7 @@ def _check_same_order(x: Any, y: Any) -> None:
 def _kind(values: np.ndarray) -> cells.Kind:
     if values.dtype.kind in "biufc":
         return "numbers"
-    return cells.kind_of(str(value).strip() for value in values[:SAMPLE_ROWS])
+    return cells.kind_of(str(value).strip() for value in values[: cells.SAMPLE_ROWS])
 
 
 def _numbers(name: str, values: np.ndarray) -> np.ndarray:

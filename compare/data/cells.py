@@ -10,7 +10,11 @@ from compare.errors import InputError
 
 Kind = Literal["numbers", "text", "empty"]
 
+# The rows from which the kind of each column is judged.
+SAMPLE_ROWS = 300
+
 CURRENCY = re.compile(r"^([-+]?)[$€£¥₩₹] ?| ?[$€£¥₩₹]$")
+ACCOUNTING_NEGATIVE = re.compile(r"^\((.+)\)$|^(.+)-$")
 NUMBER = {
     decimal: re.compile(
         rf"[-+]?(?=[{decimal}]?\d)"
@@ -21,8 +25,8 @@ NUMBER = {
 }
 MISSING = re.compile(r"|[-–—?.]+|n\.?/?a\.?|nan|null|none|<na>|[-+]?inf(inity)?", re.IGNORECASE)
 SPREADSHEET_ERROR = re.compile(r"#(N/A|[\w/]+[!?])")
-# "12 kg", "<0.5" and "(3)" are meant as numbers, so their column must not pass for text.
-NEARLY_A_NUMBER = re.compile(r"[^\w#]{0,3}\d[\d.,;' ]*[^\d:]{0,5}")
+# "12 kg" and "<0.5" are meant as numbers, so their column must not pass for text.
+NEARLY_A_NUMBER = re.compile(r"[^\w#]{0,3}\d[\d.,;' ]*([^\d:\s]{1,12}[23]?)?")
 DOTTED_DATE = re.compile(r"\d{1,4}(\. ?\d{1,4}){2,}\.?")
 
 
@@ -37,7 +41,7 @@ def to_number(cell: str, decimal: str = ".") -> float | None:
 
 def _spelled(cell: str, decimal: str) -> float:
     text = unicodedata.normalize("NFKC", cell).replace("−", "-").strip()
-    text = CURRENCY.sub(r"\1", text)
+    text = CURRENCY.sub(r"\1", ACCOUNTING_NEGATIVE.sub(r"-\1\2", text))
     match = NUMBER[decimal].fullmatch(text)
     if not match:
         return math.nan

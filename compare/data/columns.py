@@ -47,6 +47,8 @@ def choose(
     if named:
         return [column for column in columns if column in named], y, []
     x, notes = usable([column for column in columns if column != y])
+    if target is None and y != columns[-1]:
+        notes.append(f"The last column holds text, so the target is {y.name}: see --target.")
     return x, y, notes
 
 

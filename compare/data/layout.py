@@ -1,14 +1,17 @@
 """Finds the table in a sheet from its first rows: header, columns and decimal mark."""
 
+import re
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from compare.data.cells import is_number, is_word, kind_of, to_number
+from compare.data.cells import SAMPLE_ROWS, is_number, is_word, kind_of, to_number
 from compare.data.columns import UNNAMED, Column
 from compare.data.sheets import SPACES, Row, Sheet
 from compare.errors import InputError
 
-SAMPLE_ROWS = 300
+UNIT = re.compile(
+    r"\(\D.*\)|\[.*\]|[%$€£¥₩]|°[CF]|[kcmµ]?[mgsL][23²³]?|km/h|m/s|h|min|days?|years?|USD|EUR"
+)
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,13 @@ def find_layout(sheet: Sheet) -> Layout:
     columns: list[Column] = []
     for position, name in enumerate(names):
         kind = kind_of(cells[position] if position < len(cells) else [])
-        if name or kind != "empty":
-            is_index = bool(UNNAMED.fullmatch(name) or (header and not name and not columns))
+        was_index = bool(UNNAMED.fullmatch(name))
+        if kind != "empty" or (name and not was_index):
+            is_index = was_index or bool(header and not name and not columns)
             columns.append(Column(position, name or f"column {position + 1}", kind, is_index))
 
     notes = [
-        f"Skipped row {row.number}, above the table: {_shown(row)}"
+        f"Skipped row {row.number}, above the data: {_shown(row)}"
         for row in rows[: rows.index(body[0])][-5:]
         if row != header
     ]
@@ -62,17 +66,16 @@ def _split_header(rows: list[Row], delimiter: str | None) -> tuple[Row | None, l
     complete = [i for i, found in enumerate(places) if found and usual <= found]
     first = complete[0] if complete else places.index(records[0])
 
-    def names_given(index: int) -> int:
+    def names_given(index: int) -> float:
         row = rows[index]
         if delimiter == SPACES and len(row.cells) > len(rows[first].cells):
             return 0  # a sentence
-        if all(cell[0] + cell[-1] in ("()", "[]") for cell in row.cells if cell):
-            return 0  # units
-        return _count_names(row, usual)
+        count = _count_names(row, usual)
+        return min(count, 0.5) if _is_units(row) else count  # a header only for want of another
 
     best = max(reversed(range(first)), key=names_given, default=None)
     if best is not None and names_given(best):
-        return rows[best], rows[best + 1 :]
+        return rows[best], rows[best + 1 + _is_units(rows[best + 1]) :]
     # pandas heads unnamed columns 0, 1, 2, which only the rows below can tell from data.
     below = [row.cells[i] for row in rows[first + 1 :] for i in usual if i < len(row.cells)]
     whole = sum(cell.lstrip("-").isdigit() for cell in below)
@@ -101,6 +104,11 @@ def _has_numbered_names(row: Row) -> bool:
     return numbers == counted and (start == 0 or 1900 <= start <= 2100)
 
 
+def _is_units(row: Row) -> bool:
+    cells = [cell for cell in row.cells if cell not in ("", "-")]
+    return bool(cells) and all(UNIT.fullmatch(cell) and not is_number(cell) for cell in cells)
+
+
 def _is_title(row: Row) -> bool:
     return sum(map(is_word, row.cells)) > sum(map(is_number, row.cells))
 
@@ -119,8 +127,8 @@ def _names(header: Row, body: list[Row], delimiter: str | None) -> list[str]:
         # R leaves its row names out of the header. Between commas, counting rows could instead
         # be an x beside a y with a decimal comma.
         labels = [row.cells[0] for row in body]
-        counts = labels == [str(i + 1) for i in range(len(body))] and delimiter != ","
-        if counts or kind_of(labels) == "text":
+        counts = any(labels == [str(start + i) for i in range(len(body))] for start in (0, 1))
+        if (counts and delimiter != ",") or kind_of(labels) == "text":
             return ["", *names]
     return names
 

@@ -29,7 +29,9 @@ def open_table(
     decimal = decimal_mark(layout.sample, [*x, y], sheet.delimiter)
     if decimal == "," and any("," in cell for row in layout.sample for cell in row.cells):
         notes.append("Read commas as decimal marks.")
-    return TableFile(sheet, layout, [*x, y], decimal, [*notes, *sheet.notes, *layout.notes])
+    notes += sheet.notes + layout.notes
+    blank = [] if features else [column for column in layout.columns if column.kind == "empty"]
+    return TableFile(sheet, layout, [*x, y], blank, decimal, notes)
 
 
 @dataclass
@@ -37,6 +39,7 @@ class TableFile:
     sheet: Sheet
     layout: Layout
     used: list[Column]  # the features, then the target
+    blank: list[Column]  # left out only because their first rows are empty
     decimal: str
     notes: list[str]
 
@@ -63,6 +66,10 @@ class TableFile:
         cells, width = row.cells, self.layout.width
         if len(cells) < self._least_width or any(cells[width:]):
             raise self._wrong_width(row)
+        for column in self.blank:
+            if column.position < len(cells) and is_number(cells[column.position]):
+                advice = f"It has a number in row {row.number}. Fill it, or choose --features."
+                raise bad_cell(self.layout.sample[0].number, column.name, "", advice)
         values = []
         for column in self.used:
             value = to_number(cell := cells[column.position], self.decimal)
@@ -82,7 +89,7 @@ class TableFile:
         else:
             advice = "A cell that holds the separator, as 1,5 does in a CSV file, needs quotes."
         return InputError(
-            f"Row {row.number} has {count} cells, but the table has {width}. {advice}"
+            f"The table has {width} columns, but row {row.number} has {count}. {advice}"
         )
 
     def _read_row_by_row(self, progress: Callable[[str], None]) -> np.ndarray:
@@ -130,12 +137,13 @@ class TableFile:
         if frame.shape[1] != width:
             return None
         values = frame[positions].to_numpy()
+        blank = [*(column.position for column in self.blank), *range(self.layout.width, width)]
         regular = (
             np.isfinite(values).all()
             and np.array_equal(values[: len(self._first_values)], self._first_values)
             and not (frame[0] == b"#").any()
             and not (frame[self._least_width - 1] == b"").any()
-            and all((frame[i] == b"").all() for i in range(self.layout.width, width))
+            and all((frame[i] == b"").all() for i in blank if i < width)
         )
         return values if regular else None
 

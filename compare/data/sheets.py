@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from compare.data.cells import SPREADSHEET_ERROR, is_number
+from compare.data.cells import SAMPLE_ROWS, SPREADSHEET_ERROR, is_number
 from compare.data.limits import MAX_TEXT_BYTES, MAX_WORKBOOK_BYTES
 from compare.errors import InputError
 
@@ -71,7 +71,10 @@ def split(line: str, delimiter: str, further_lines: Iterable[str] = ()) -> list[
     if '"' not in line:
         return [cell.strip() for cell in line.split(delimiter)]
     reader = csv.reader(chain([line], further_lines), delimiter=delimiter, skipinitialspace=True)
-    return [cell.strip() for cell in next(reader)]
+    try:
+        return [cell.strip() for cell in next(reader)]
+    except csv.Error as error:
+        raise InputError(f"Cannot read the row that starts {line[:40]!r}: {error}.") from None
 
 
 def find_delimiter(lines: list[str]) -> str:
@@ -113,7 +116,7 @@ def open_sheet(path: Path) -> Sheet:
         )
     try:
         return _open_workbook(path) if is_workbook else _open_text(path)
-    except (OSError, csv.Error) as error:
+    except OSError as error:
         raise InputError(f"Cannot read {path}: {error}.") from None
 
 
@@ -139,7 +142,7 @@ def _open_workbook(path: Path) -> WorkbookSheet:
             visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             for sheet in visible:
                 rows = _workbook_rows(sheet)
-                if sum(sum(map(is_number, row.cells)) > 1 for row in rows[:300]) > 1:
+                if sum(sum(map(is_number, row.cells)) > 1 for row in rows[:SAMPLE_ROWS]) > 1:
                     break
     except Exception as error:  # A damaged workbook fails in the zip, the XML or openpyxl.
         raise InputError(f"Cannot read {path.name} as an .xlsx workbook: {error}.") from None

@@ -1,6 +1,7 @@
 """Runs both versions of regression.py. Only this file of the package needs TensorFlow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -13,34 +14,38 @@ from legacy_graph.scaling import Problem, checkpoints
 Progress = Callable[[str], None]
 
 
-def load_twins() -> dict[str, ModuleType]:
-    return {
-        "legacy": import_module("legacy_graph.regression"),
-        "eager": import_module("eager.regression"),
-    }
+def load_twins() -> list[ModuleType]:
+    return [import_module(f"{package}.regression") for package in ("legacy_graph", "eager")]
 
 
 def train_twins(problem: Problem, progress: Progress) -> Series:
     """Return both sides' standardised weights at the start and at each checkpoint."""
     progress("Loading TensorFlow")
-    twins = load_twins()
+    updates = checkpoints(problem.updates)
+    descents = [twin.descend(problem, updates) for twin in load_twins()]
+    # Threads train the two at once, and start outside any graph or tape of the caller's.
+    with ThreadPoolExecutor(len(descents)) as pool:
+        # The first stretch builds the graph and imports more of TensorFlow, so take turns.
+        path = [[pool.submit(_advance, descent).result() for descent in descents]]
+        for target in updates[1:]:
+            progress(f"Training to update {target:,} of {problem.updates:,}")
+            path.append(list(pool.map(_advance, descents)))
+    legacy, eager = np.insert(path, 0, 0.0, axis=0).swapaxes(0, 1)
+    return Series(np.array([0, *updates]), legacy, eager)
+
+
+def _advance(descent: Iterator[np.ndarray]) -> np.ndarray:
     import tensorflow as tf
     from tensorflow.python.eager.context import eager_mode
 
-    updates = checkpoints(problem.updates)
-    paths = {side: [np.zeros(problem.x.shape[1])] for side in twins}
-    # A caller who is migrating may have turned eager execution off, or be inside a graph.
+    # A caller who is migrating may well have turned eager execution off.
     with eager_mode(), tf.device("/CPU:0"), np.errstate(all="ignore"):
-        for side, twin in twins.items():
-            for done, weights in zip(updates, twin.descend(problem, updates), strict=True):
-                paths[side].append(weights)
-                progress(f"Training {side}: update {done:,} of {problem.updates:,}")
-    return Series(np.array([0, *updates]), np.array(paths["legacy"]), np.array(paths["eager"]))
+        return next(descent)
 
 
 def twin_sources() -> tuple[Source, Source]:
     legacy, eager = (
         Source(f"{twin.__package__}/regression.py", Path(str(twin.__file__)).read_text("utf-8"))
-        for twin in load_twins().values()
+        for twin in load_twins()
     )
     return legacy, eager
