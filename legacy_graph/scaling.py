@@ -70,5 +70,5 @@ def with_fewer_rows(table: np.ndarray, block: int = 4096) -> np.ndarray:
     and every update. The descent is as long as before, but an update no longer visits each row.
     """
     blocks = [np.linalg.qr(table[i : i + block], mode="r") for i in range(0, len(table), block)]
-    few = np.linalg.qr(np.vstack(blocks), mode="r")
+    few = np.asarray(np.linalg.qr(np.vstack(blocks), mode="r"))
     return few * math.sqrt(len(few) / len(table))

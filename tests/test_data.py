@@ -260,11 +260,12 @@ print(np.random.rand() == np.random.RandomState(0).rand())
     assert run_python(code) == expected.split()
 
 
-def test_a_big_file_is_read_while_tensorflow_loads(tmp_path, monkeypatch):
-    monkeypatch.setattr("compare.data.check.BIG_FILE_BYTES", 0)
-    path = tmp_path / "line.csv"
-    path.write_text("x,y\n1,3\n2,5\n4,9\n")
-    assert_reaches(check_file(path), [2, 1], rel=1e-13)
+def test_check_file(tmp_path):
+    path = tmp_path / "curve.csv"
+    path.write_text("Height,t,other\n6,1,0\n17,2,5\n57,4,1\n86,5,2\n")
+    result = check_file(path, target="height", features=["t"], degree=2)
+    assert_reaches(result, [2, 3, 1], rel=1e-12)
+    assert (result.name, result.coefficients["names"]) == ("curve.csv", ["t", "t^2", "intercept"])
 
 
 def check_nist(name, **options):

@@ -1,7 +1,6 @@
 """The two ways in: from arrays and from a file."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,11 +10,8 @@ from compare.data.convergence import judge, out_of_reach
 from compare.data.limits import check_options, default_budget
 from compare.data.model import Model, build_model
 from compare.data.reading import open_table
-from compare.data.training import Progress, load_twins, train_twins, twin_sources
+from compare.data.training import Progress, train_twins, twin_sources
 from compare.result import Result
-
-# From this size, reading takes long enough to be worth hiding behind TensorFlow's import.
-BIG_FILE_BYTES = 50_000_000
 
 
 def check_data(
@@ -54,19 +50,9 @@ def check_file(
     path, report = Path(path), progress or _silent
     report(f"Reading {path.name}")
     table = open_table(path, target, [features] if isinstance(features, str) else features)
-
-    def read_model() -> Model:
-        return build_model(table.read(report), degree, bool(intercept))
-
-    if path.stat().st_size < BIG_FILE_BYTES:
-        model = read_model()
-    else:
-        import pandas  # noqa: F401  The reader and Keras both import it, and must not race to.
-
-        with ThreadPoolExecutor(1) as pool:
-            reading = pool.submit(read_model)
-            load_twins()
-            model = reading.result()
+    data = table.read(report)
+    report(f"Preparing {len(data.y):,} rows")
+    model = build_model(data, degree, bool(intercept))
     return _check(path.name, model, max_updates, report)
 
 

@@ -14,7 +14,7 @@ from legacy_graph.scaling import Problem, checkpoints
 Progress = Callable[[str], None]
 
 
-def load_twins() -> list[ModuleType]:
+def _load_twins() -> list[ModuleType]:
     return [import_module(f"{package}.regression") for package in ("legacy_graph", "eager")]
 
 
@@ -22,7 +22,7 @@ def train_twins(problem: Problem, progress: Progress) -> Series:
     """Return both sides' standardised weights at the start and at each checkpoint."""
     progress("Loading TensorFlow")
     updates = checkpoints(problem.updates)
-    descents = [twin.descend(problem, updates) for twin in load_twins()]
+    descents = [twin.descend(problem, updates) for twin in _load_twins()]
     # Threads train the two at once, and start outside any graph or tape of the caller's.
     with ThreadPoolExecutor(len(descents)) as pool:
         # The first stretch builds the graph and imports more of TensorFlow, so take turns.
@@ -46,6 +46,6 @@ def _advance(descent: Iterator[np.ndarray]) -> np.ndarray:
 def twin_sources() -> tuple[Source, Source]:
     legacy, eager = (
         Source(f"{twin.__package__}/regression.py", Path(str(twin.__file__)).read_text("utf-8"))
-        for twin in load_twins()
+        for twin in _load_twins()
     )
     return legacy, eager
