@@ -1,0 +1,129 @@
+"""What each command does. Each returns its exit status, and imports only what it needs."""
+
+import contextlib
+import os
+import subprocess
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .files import refuse_unwritable
+from .report.terminal import printable, progress_line, show
+
+if TYPE_CHECKING:
+    from .result import Result
+
+EXIT_STATUS = {"equivalent": 0, "different": 1, "error": 2, "undecided": 3}
+_WORST_FIRST = ["error", "different", "undecided", "equivalent"]
+
+
+def check(options: Namespace) -> int:
+    from .check import check_references
+    from .report.text import describe_check
+
+    _prepare_report(options, [])
+    with progress_line() as progress:
+        programs, datasets = check_references(options.names, progress)
+    verdict = min((result.verdict for result in [*programs, *datasets]), key=_WORST_FIRST.index)
+    everything = {"verdict": verdict, "programs": programs, "datasets": datasets}
+    text = describe_check(programs, datasets, verdict)
+    return _deliver(options, verdict, everything, text, programs, datasets)
+
+
+def scripts(options: Namespace) -> int:
+    from .programs import check_programs
+    from .report.text import describe
+
+    _prepare_report(options, [options.old, options.new])
+    with progress_line(quiet=options.show_output) as progress:
+        result = check_programs(
+            options.old,
+            options.new,
+            updates=options.updates,
+            mapping=dict(options.map),
+            legacy_args=options.script_args + options.legacy_args,
+            eager_args=options.script_args + options.eager_args,
+            legacy_python=options.legacy_python,
+            eager_python=options.eager_python,
+            timeout=options.timeout,
+            show_output=options.show_output,
+            with_losses=bool(options.report),
+            progress=progress,
+        )
+    return _deliver(options, result.verdict, result, describe(result), [result], [])
+
+
+def data(options: Namespace) -> int:
+    from .data import check_file
+    from .report.text import describe
+
+    _prepare_report(options, [options.file])
+    os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+    with progress_line() as progress:
+        result = check_file(
+            options.file,
+            target=options.target,
+            features=options.features,
+            degree=options.degree,
+            intercept=not options.no_intercept,
+            max_updates=options.max_updates,
+            progress=progress,
+        )
+    return _deliver(options, result.verdict, result, describe(result), [], [result])
+
+
+def run(options: Namespace) -> int:
+    from .record.source_files import WORKER, read_source
+
+    read_source(options.old)
+    command = [sys.executable, str(WORKER), "run", "legacy", str(options.old), *options.args]
+    if os.name == "posix":  # the script then gets signals, and ends, as if it were run directly
+        os.execv(sys.executable, command)
+    return subprocess.call(command)
+
+
+def record(options: Namespace) -> int:
+    from .record.recording import record as save
+    from .record.script import Script
+
+    refuse_unwritable(options.output, [options.old])
+    args = options.script_args + options.legacy_args
+    script = Script(
+        options.old, True, args, options.legacy_python, options.timeout, options.show_output
+    )
+    with contextlib.closing(script), progress_line(quiet=options.show_output) as progress:
+        progress("recording")
+        count = save(script, options.output, options.updates)
+    show(printable(f"Recorded {count:,} updates of {options.old} in {options.output}."))
+    return 0
+
+
+def _prepare_report(options: Namespace, inputs: list[Path]) -> None:
+    if options.report:
+        refuse_unwritable(options.report, inputs)
+
+
+def _deliver(
+    options: Namespace,
+    verdict: str,
+    as_json: object,
+    as_text: str,
+    programs: Sequence["Result"],
+    datasets: Sequence["Result"],
+) -> int:
+    from .report.json import dumps
+
+    # JSON waits for the report, since a failed write has to be the one object that is printed.
+    if not options.json:
+        show(as_text)
+    if options.report:
+        from .report.html import write_report
+
+        with progress_line() as progress:
+            progress("drawing the report")
+            write_report(options.report, verdict, programs, datasets)
+    if options.json:
+        show(dumps(as_json))
+    return EXIT_STATUS[verdict]

@@ -1,0 +1,1 @@
+"""Traces in, verdict and causes out. NumPy only."""

@@ -1,0 +1,182 @@
+"""Causes that lie between the batch and the gradient."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ...result import Cause
+from ..clue import Clue, fit
+from .batches import batch
+from .window import CLOSE, Window, alike, close, times
+
+_PENALTIES: dict[str, tuple[Callable[[np.ndarray], np.ndarray], ...]] = {
+    "sum of squares": (lambda w: w**2, lambda w: 2 * w),
+    "sum of magnitudes": (np.abs, np.sign),
+}
+
+
+def gradient_factor(window: Window) -> float | None:
+    """The rewrite's gradient over the legacy one, if that is one number."""
+    pairs = [pair for clue in window.onward if (pair := clue.gradients())]
+    if not window.now.gradients():
+        return None
+    # One value is always in proportion, so then the following updates have to bear it out.
+    if np.count_nonzero(pairs[0][0]) > 1 or alike(*pairs[0]):
+        pairs = pairs[:1]
+    factor, left = fit(*(np.concatenate(side) for side in zip(*pairs)))
+    return factor if left < CLOSE else None
+
+
+def broadcast_cause(window: Window) -> Cause | None:
+    old, new = window.now.old.evidence.broadcast, window.now.new.evidence.broadcast
+    if bool(old) == bool(new):
+        return None
+    side, n = ("legacy program", old) if old else ("rewrite", new)
+    return Cause(
+        "broadcast",
+        f"the {side} combines a column of {n} values with a row of {n}, which makes a {n} by {n} "
+        "table: every prediction is compared with every target",
+        f"Give the predictions and the targets the same shape, ({n},) or ({n}, 1).",
+    )
+
+
+def reduction_cause(window: Window) -> Cause | None:
+    """For use when the batches differ, and so the gradients cannot be compared."""
+    old, new = window.now.old.evidence.reduction, window.now.new.evidence.reduction
+    if old and new and old != new:
+        detail = f"the rewrite's loss is a {new} over the batch where the original's is a {old}"
+        return Cause("loss-scale", detail, f"Take the {old}.")
+    return None
+
+
+def stale_cause(window: Window) -> Cause | None:
+    now, before = window.now, window.before
+    if not before or before.new.gradient is None or now.old.gradient is None:
+        return None
+    fix = "Run the forward pass inside a new GradientTape at every update."
+    if now.new.gradient is None:
+        detail = f"the rewrite takes no new gradient for update {now.update:,}"
+        return Cause("stale-gradient", detail, fix)
+    if alike(now.old.gradient, now.new.gradient, 1e-6):
+        used, kept = now.new.applied, before.new.applied
+        if used is not None and kept is not None and alike(kept + now.new.gradient, used):
+            detail = "the rewrite applies the sum of this gradient and the last"
+            return Cause("stale-gradient", detail, "Set the accumulated gradient back to zero.")
+        if (
+            used is None
+            or alike(now.new.gradient, used, 1e-6)
+            or not alike(before.new.gradient, used, 1e-6)
+        ):
+            return None
+    elif not np.array_equal(before.new.gradient, now.new.gradient):
+        return None
+    detail = (
+        f"the rewrite's gradient at update {now.update:,} is the one of the update before, "
+        "although the weights have moved"
+    )
+    return Cause("stale-gradient", detail, fix)
+
+
+def loss_causes(window: Window) -> Iterator[Cause]:
+    """For equal batches."""
+    now, factor = window.now, gradient_factor(window)
+    if not now.gradients() or (factor and close(factor, 1)):
+        return
+    if factor:
+        yield scale_cause(window, factor)
+    elif penalised := _penalty(window):
+        yield from penalised
+    else:
+        yield _other_loss(now)
+
+
+def scale_cause(window: Window, factor: float) -> Cause:
+    old, new = window.now.old.evidence, window.now.new.evidence
+    detail = f"the gradient is {times(factor)} the legacy one"
+    if old.loss and new.loss and close(new.loss / old.loss, factor, 1e-3):
+        detail += ", and so is the loss"
+    elif factor < 0:
+        return _other_loss(window.now)
+    rows = getattr(batch(window, legacy=True), "rows", 1)
+    if rows > 1 and close(factor, rows, 1e-3):
+        detail += f": a sum over the batch of {rows:,} where the original takes the mean"
+    elif rows > 1 and close(factor, 1 / rows, 1e-3):
+        detail += f": a mean over the batch of {rows:,} where the original takes the sum"
+    fix = (
+        f"Divide the loss by {factor:.4g}."
+        if factor > 1
+        else f"Multiply the loss by {1 / factor:.4g}."
+    )
+    return Cause("loss-scale", detail, fix)
+
+
+def _other_loss(now: Clue) -> Cause:
+    old, new = now.old.evidence.loss, now.new.evidence.loss
+    if old is not None and new is not None and not close(old, new, 1e-5):
+        return Cause(
+            "loss",
+            f"from the same weights and batch the loss is {old:.6g} in the legacy program and "
+            f"{new:.6g} in the rewrite, and the gradients point different ways",
+            "Compare the two models and losses: activations, from_logits, weights, training=True.",
+        )
+    return Cause(
+        "loss",
+        "the two losses are equal, and their gradients are not",
+        "Look for a stop_gradient, or for work done in NumPy or outside the tape.",
+    )
+
+
+def _penalty(window: Window) -> list[Cause]:
+    """Fits the rewrite's loss and gradient as a multiple of the legacy ones plus a penalty."""
+    alignment = window.now.alignment
+    clues = [clue for clue in window.onward if clue.gradients()]
+    spans = [span for span in alignment.spans if span.start < alignment.legacy_width]
+    shapes = [(name, span) for name in _PENALTIES for span in spans]
+    for names in (["sum of squares"], ["sum of magnitudes"], list(_PENALTIES)):
+        terms = [(name, span) for name, span in shapes if name in names]
+        equations = np.vstack([_equations(clue, terms) for clue in clues])
+        design, target = equations[:, :-1], equations[:, -1]
+        if len(target) <= design.shape[1] or not np.isfinite(equations).all():
+            continue
+        for scaled in (False, True):
+            columns = design if scaled else design[:, 1:]
+            wanted = target if scaled else target - design[:, 0]
+            solution = np.linalg.lstsq(columns, wanted, rcond=None)[0]
+            factor, amounts = (solution[0], solution[1:]) if scaled else (1.0, solution)
+            effects = np.abs(design[:, 1:] * amounts).max(axis=0)
+            left = np.abs(columns @ solution - wanted).max()
+            if left < 2e-3 * effects.max() + 5e-7 * np.abs(target).max() < 0.2 * effects.max():
+                kept = effects > 0.02 * effects.max()
+                named = {span.start: w.name for w, span in zip(alignment.groups, alignment.spans)}
+                parts = [
+                    f"{abs(amount):.3g} {'more' if amount > 0 else 'less'} per unit of the {name} "
+                    f"of {named[span.start]}"
+                    for (name, span), amount, keep in zip(terms, amounts, kept)
+                    if keep
+                ]
+                penalty = Cause(
+                    "regularization",
+                    f"the losses differ by a penalty: the rewrite charges {', and '.join(parts[:3])}",
+                    "Match the penalty. tf.nn.l2_loss halves the sum of squares and "
+                    "keras.regularizers.L2 does not; a custom loop has to add model.losses itself.",
+                )
+                return [scale_cause(window, factor), penalty] if scaled else [penalty]
+    return []
+
+
+def _equations(clue: Clue, terms: list[tuple[str, slice]]) -> np.ndarray:
+    """Columns: the legacy value, each penalty's, the rewrite's. Rows: gradients, then the loss."""
+    old, new = clue.gradients() or (np.empty(0), np.empty(0))
+    rows = np.flatnonzero((old != 0) | (new != 0))
+    rows = rows[:: max(1, len(rows) // 5000)]
+    table = np.zeros((len(rows) + 1, len(terms) + 2))
+    table[:-1, 0], table[:-1, -1] = old[rows], new[rows]
+    table[-1, 0], table[-1, -1] = clue.old.evidence.loss or 0, clue.new.evidence.loss or 0
+    for column, (name, span) in enumerate(terms, 1):
+        value, slope = _PENALTIES[name]
+        inside = (span.start <= rows) & (rows < span.stop)
+        table[:-1, column] = slope(clue.weights[rows]) * inside
+        table[-1, column] = value(clue.weights[span]).sum()
+    # The loss is in other units, and is weighted to count as much as one gradient.
+    table[-1] *= np.abs(table[:-1]).max(initial=0) / (np.abs(table[-1]).max() or 1)
+    return table

@@ -1,0 +1,66 @@
+"""Both sides' evidence about one update, lined up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..record.watch.messages import Evidence
+from .alignment import Alignment
+from .follower import Follower
+
+
+@dataclass
+class Half:
+    evidence: Evidence
+    step: np.ndarray
+    gradient: np.ndarray | None
+    applied: np.ndarray | None  # the gradient as the optimizer got it
+
+
+@dataclass
+class Clue:
+    update: int
+    alignment: Alignment
+    weights: np.ndarray
+    old: Half
+    new: Half
+
+    def gradients(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Of the values that have one on both sides."""
+        if self.old.gradient is None or self.new.gradient is None:
+            return None
+        both = self.alignment.paired.copy()
+        for span in self.alignment.spans:
+            both[span] &= self.old.gradient[span].any() and self.new.gradient[span].any()
+        return self.old.gradient * both, self.new.gradient * both
+
+    def mismatch(self) -> float:
+        """How far the gradients, or failing them the steps, are from pointing the same way."""
+        return fit(*(self.gradients() or (self.old.step, self.new.step)))[1]
+
+
+def clues_of(examined: Follower) -> dict[int, Clue]:
+    clues = {}
+    for update, moment in examined.moments.items():
+        halves = []
+        for side, step in [
+            (examined.legacy, moment.legacy_step),
+            (examined.eager, moment.eager_step),
+        ]:
+            evidence = side.evidence.get(update, Evidence(update))
+            gradient, applied = (
+                moment.alignment.by_id(arrays, legacy=side is examined.legacy)
+                for arrays in (evidence.gradients, evidence.applied)
+            )
+            halves.append(Half(evidence, step.astype(float), gradient, applied))
+        clues[update] = Clue(update, moment.alignment, moment.weights.astype(float), *halves)
+    return clues
+
+
+def fit(old: np.ndarray, new: np.ndarray) -> tuple[float, float]:
+    """The factor that best takes `old` to `new`, and what it leaves, relative to `new`."""
+    if not (old.any() and new.any() and np.isfinite(old).all() and np.isfinite(new).all()):
+        return (1.0, 0.0) if np.array_equal(old, new) else (0.0, 1.0)
+    scale = np.abs(old).max()
+    factor = float((old / scale) @ (new / scale) / ((old / scale) @ (old / scale)))
+    return factor, float(np.abs(new - factor * old).max() / np.abs(new).max())

@@ -1,0 +1,89 @@
+"""Checks a user's migration, given as files or as functions."""
+
+import contextlib
+import os
+from collections.abc import Callable, Mapping, Sequence
+from importlib.util import decode_source
+from pathlib import Path
+
+from .errors import InputError
+from .judge.trial import Trial
+from .judge.verdict import Judge
+from .record.function import Function
+from .record.recording import Recording, is_recording
+from .record.script import Script
+from .report.text import describe
+from .result import Result, Source
+
+Program = str | os.PathLike[str] | Callable[[], object]
+
+
+def check_programs(
+    old: Program,
+    new: Program,
+    *,
+    updates: int | None = None,
+    mapping: Mapping[str, str] | None = None,
+    legacy_args: Sequence[str] = (),
+    eager_args: Sequence[str] = (),
+    legacy_python: str | None = None,
+    eager_python: str | None = None,
+    timeout: float | None = None,
+    show_output: bool = False,
+    with_losses: bool = False,
+    progress: Callable[[str], None] = lambda status: None,
+) -> Result:
+    """Runs a TF1 program and its rewrite from one start, and compares every update.
+
+    Each is a script, a notebook or a function of no arguments; `old` may also be a recording.
+    A program that crashes gives the verdict "error". Bad input raises InputError.
+    """
+    if updates is not None and updates < 1:
+        raise InputError(f"The number of updates to check has to be 1 or more, not {updates}.")
+
+    def load(program: Program, legacy: bool) -> Script | Function:
+        args, python = (legacy_args, legacy_python) if legacy else (eager_args, eager_python)
+        if callable(program):
+            if args or python:
+                raise InputError("Arguments and interpreters apply to scripts, not to functions.")
+            return Function(program, show_output)
+        if is_recording(_path(program)):
+            raise InputError(f"{program} is a recording, which can only be the first program.")
+        return Script(_path(program), legacy, args, python, timeout, show_output)
+
+    with contextlib.ExitStack() as stack:
+        recorded = not callable(old) and is_recording(_path(old))
+        legacy = Recording(_path(old)) if recorded else load(old, legacy=True)
+        stack.callback(legacy.close)
+        eager = load(new, legacy=False)
+        stack.callback(eager.close)
+        trial = Trial(legacy, eager, updates, dict(mapping or {}), progress)
+        result = Judge(trial, f"{legacy.name} against {eager.name}").decide(with_losses)
+    if legacy.source is not None and eager.source is not None:
+        result.exhibits.sources = (
+            _source(legacy.name, legacy.source),
+            _source(eager.name, eager.source),
+        )
+    return result
+
+
+def assert_equivalent(old: Program, new: Program, **options: object) -> Result:
+    """check_programs, raising an AssertionError unless the verdict is "equivalent"."""
+    __tracebackhide__ = True
+    result = check_programs(old, new, **options)  # type: ignore[arg-type]
+    if result.verdict != "equivalent":
+        raise AssertionError(describe(result))
+    return result
+
+
+def _path(program: object) -> Path:
+    if not isinstance(program, str | os.PathLike):
+        raise InputError(f"A program is a path or a function, not {type(program).__name__}.")
+    return Path(program)
+
+
+def _source(name: str, code: bytes) -> Source:
+    try:
+        return Source(name, decode_source(code))
+    except (SyntaxError, UnicodeDecodeError):  # the verdict is then an error that says so
+        return Source(name, code.decode(errors="replace"))

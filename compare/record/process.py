@@ -1,0 +1,181 @@
+"""The interpreter that runs one side's script, and the line to each execution in it."""
+
+import contextlib
+import os
+import queue
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from multiprocessing import reduction
+from pathlib import Path
+from typing import IO, Any
+
+from ..errors import InputError
+from .source_files import WORKER
+from .watch.messages import read_message, write_message
+
+CAN_FORK = sys.platform == "linux"  # macOS's system libraries do not survive a fork
+_MESSAGES_AHEAD = 24
+
+
+def find_python(python: str | None) -> str:
+    found = shutil.which(python) if python else sys.executable
+    if not found:
+        raise InputError(f"{python} is not a Python interpreter that can be run.")
+    return os.path.abspath(found)
+
+
+class Line:
+    """Messages to and from one execution. A thread reads ahead, so both sides can run at once."""
+
+    def __init__(self, reader: IO[bytes], writer: IO[bytes], timeout: float | None) -> None:
+        self._writer, self._timeout = writer, timeout
+        self._waited: float | None = None  # counted from the script's first line
+        self._inbox: queue.Queue[Any] = queue.Queue(_MESSAGES_AHEAD)
+        self._open = True
+        self._began = threading.Event()
+        threading.Thread(target=self._read, args=[reader], daemon=True).start()
+
+    @property
+    def began(self) -> bool:
+        return self._began.is_set()
+
+    def send(self, message: Any) -> None:
+        with contextlib.suppress(OSError):  # if it died, `receive` will say so
+            write_message(self._writer, message)
+
+    def receive(self) -> Any:
+        while True:
+            began, message = time.monotonic(), None
+            with contextlib.suppress(queue.Empty):
+                message = self._inbox.get(timeout=0.1)
+            if self._waited is not None:
+                self._waited += time.monotonic() - began
+            if isinstance(message, EOFError):
+                raise message
+            if self._timeout is not None and (self._waited or 0) > self._timeout:
+                raise TimeoutError(f"it was still running after {self._timeout:g} s (--timeout)")
+            if isinstance(message, str):
+                self._waited = 0.0
+            elif message is not None:
+                return message
+
+    def close(self) -> None:
+        self._open = False
+        with contextlib.suppress(OSError):
+            self._writer.close()
+        while not self._inbox.empty():
+            self._inbox.get()
+
+    def _read(self, reader: IO[bytes]) -> None:
+        with reader:
+            try:
+                while self._open:
+                    message = read_message(reader)
+                    self._began.set()
+                    self._inbox.put(message)
+            except (EOFError, OSError, ValueError):
+                self._inbox.put(EOFError())
+
+
+class Interpreter:
+    """Starts loading TensorFlow at once. Runs one execution at a time."""
+
+    def __init__(self, python: str | None, side: str, script: Path, show_output: bool) -> None:
+        mode = "serve" if CAN_FORK else "once"
+        self._command = [find_python(python), str(WORKER), mode, side, str(script)]
+        self._show_output = show_output
+        self._process: subprocess.Popen[bytes] | None = None
+        self._line: Line | None = None
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self._start()
+
+    @contextlib.contextmanager
+    def execute(self, order: dict[str, Any], timeout: float | None) -> Iterator[Line]:
+        process = self._process or self._start()
+        if CAN_FORK:
+            ours, theirs = socket.socketpair()
+            with ours, theirs:
+                with contextlib.suppress(OSError):
+                    reduction.sendfds(self._control, [theirs.fileno()])
+                line = Line(ours.makefile("rb"), ours.makefile("wb"), timeout)
+        else:
+            assert process.stdout and process.stdin
+            line = Line(process.stdout, process.stdin, timeout)
+        self._line = line
+        try:
+            line.send(order)
+            yield line
+        finally:
+            self._end_execution()
+
+    def explain_death(self) -> str:
+        """Why the execution ended without finishing its trace."""
+        status = self._end_execution(died=True)
+        if status is None:
+            self._errors.seek(0)
+            said = self._errors.read().decode(errors="replace").strip().splitlines()[-1:]
+            return f"{self._command[0]} could not load TensorFlow. {' '.join(said)}"
+        if status < 0:
+            hint = ", perhaps for lack of memory" if -status == 9 else ""
+            return f"it was killed by {signal.Signals(-status).name}{hint}"
+        return f"its process ended with status {status}"
+
+    def close(self) -> None:
+        self._stop()
+        self._errors.close()
+
+    def _stop(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+            self._process = None
+            if CAN_FORK:
+                self._control.close()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        env = {**os.environ, "CUDA_VISIBLE_DEVICES": "-1", "MPLBACKEND": "agg"}
+        env["TFPARITY_OUTPUT"] = "show" if self._show_output else "hide"
+        stdin: Any = subprocess.PIPE
+        if CAN_FORK:
+            self._control, stdin = socket.socketpair()
+        try:
+            self._process = subprocess.Popen(
+                self._command,
+                stdin=stdin,
+                stdout=subprocess.DEVNULL if CAN_FORK else subprocess.PIPE,
+                stderr=None if self._show_output else self._errors,
+                env=env,
+                start_new_session=True,  # Ctrl-C is ours to handle
+            )
+        except OSError as error:
+            raise InputError(f"{self._command[0]} cannot be run: {error.strerror}.") from None
+        finally:
+            if CAN_FORK:
+                stdin.close()
+        return self._process
+
+    def _end_execution(self, died: bool = False) -> int | None:
+        """Ends it, and whatever it started. Returns its exit status, if it ever began."""
+        process, line, status = self._process, self._line, None
+        self._line = None
+        if not (process and line):
+            return None
+        if CAN_FORK and line.began:
+            with contextlib.suppress(OSError):
+                self._control.sendall(b".")
+                status = int.from_bytes(self._control.recv(4), "little", signed=True)
+        else:
+            if died:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(5)
+            self._stop()
+            status = process.returncode if line.began else None
+        line.close()
+        return status

@@ -1,0 +1,33 @@
+"""Refuses, before anything is started, a file that cannot be a script."""
+
+from pathlib import Path
+
+from ..errors import InputError
+from .watch.source import code_cells
+
+WORKER = Path(__file__).with_name("watch") / "worker.py"
+_LARGEST_BYTES = 100_000_000
+
+
+def read_source(path: Path) -> bytes:
+    """The code in a script or notebook. Refuses what is neither."""
+    try:
+        if path.stat().st_size > _LARGEST_BYTES:
+            raise InputError(
+                f"{path} is over {_LARGEST_BYTES // 10**6} MB: too large for a script."
+            )
+        source = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if path.suffix.lower() == ".ipynb":
+        try:
+            return "\n\n".join(code_cells(source)).encode()
+        except (ValueError, LookupError, TypeError) as error:
+            raise InputError(
+                f"{path} is not a Jupyter notebook that can be read: {error}"
+            ) from None
+    if b"\0" in source:
+        raise InputError(
+            f"{path} is neither Python source nor a recording. If it is UTF-16, save it as UTF-8."
+        )
+    return source

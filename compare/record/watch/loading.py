@@ -1,0 +1,36 @@
+"""Imports TensorFlow quickly and quietly, in a process of our own."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import logging
+import os
+import sys
+import warnings
+
+_KERAS = ("keras.src.optimizers", "tf_keras.src.optimizers")
+
+
+def load_tensorflow(keras: bool) -> None:
+    """Without `keras`, Keras is left until something asks for it: it is a third of the time."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    put_off = [] if keras else [name for name in _KERAS if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(put_off))  # type: ignore[arg-type]
+    # Some of the start-up lines come from C++ before any log level applies.
+    stderr, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(null, 2)
+    gc.disable()  # the import makes a million objects and frees none
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            importlib.import_module("tensorflow")
+    finally:
+        gc.freeze()
+        gc.enable()
+        os.dup2(stderr, 2)
+        os.close(stderr)
+        os.close(null)
+        for name in put_off:
+            del sys.modules[name]
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)

@@ -1,0 +1,132 @@
+"""The process that runs a user's script. Started by path: `python worker.py MODE ...`.
+
+serve SIDE SCRIPT      waits for orders on a socket, and forks for each, so TensorFlow loads once
+once SIDE SCRIPT       takes one order on standard input, where forking is not safe
+run SIDE SCRIPT ARGS   runs a TF1 script unwatched
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import importlib.util
+import os
+import re
+import signal
+import socket
+import sys
+import tempfile
+from multiprocessing import reduction
+from typing import IO, Any
+
+PACKAGE = "_tfparity_watch"
+
+
+def ours(module: str) -> Any:
+    """Imports this package under a name that no file of the user's has."""
+    if PACKAGE not in sys.modules:
+        init = os.path.join(os.path.dirname(os.path.abspath(__file__)), "__init__.py")
+        spec: Any = importlib.util.spec_from_file_location(PACKAGE, init)
+        sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
+    return importlib.import_module(f"{PACKAGE}.{module}")
+
+
+def load(script: str, legacy: bool, watched: bool) -> None:
+    with open(script, "rb") as file:
+        source = file.read()
+    if legacy or re.search(rb"""TF_USE_LEGACY_KERAS\W+(1|[Tt]rue)""", source):
+        os.environ["TF_USE_LEGACY_KERAS"] = "1"
+    ours("loading").load_tensorflow(
+        keras=bool(re.search(rb"keras|tf\.layers|tf\.optimizers", source))
+    )
+    if legacy:
+        ours("tf1").pose_as_tf1(source)
+    if watched:
+        ours("watch")
+        ours("guard")
+        if b"matplotlib" in source:
+            with contextlib.suppress(ImportError):
+                importlib.import_module("matplotlib.pyplot")
+
+
+def obey(reader: IO[bytes], writer: IO[bytes]) -> None:
+    """Runs the script once, under the recorder."""
+    messages = ours("messages")
+    order = messages.read_message(reader)
+
+    def send(message: Any) -> Any:
+        try:
+            messages.write_message(writer, message)
+            asks = isinstance(message, messages.QUESTIONS) and not order["job"].legacy
+            return messages.read_message(reader) if asks else None
+        except (EOFError, OSError):  # the check is over
+            end_now(0)
+
+    end_now = os._exit
+    send("began")
+    os.chdir(order["folder"])
+    tempfile.tempdir = order["root"]  # AutoGraph's files are otherwise left behind
+    with ours("patches").Patches() as patches:
+        ours("guard").Guard(patches, order["root"])
+        ours("plots").never_wait(patches)
+        where = order["script"], order["seen_as"], order["args"]
+        ours("watch").watch(lambda: ours("source").run_source(*where), order["job"], send)
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()
+    end_now(0)
+
+
+def serve(control: socket.socket) -> None:
+    """Each order comes with a socket. One more byte ends that run, and so does the check's end."""
+    while True:
+        try:
+            (channel,) = reduction.recvfds(control, 1)
+        except (EOFError, OSError):
+            return
+        child = os.fork()
+        if not child:
+            control.close()
+            os.setsid()
+            os.set_inheritable(channel, False)
+            os.register_at_fork(after_in_child=lambda fd=channel: _blank(fd))  # type: ignore[misc]
+            obey(os.fdopen(channel, "rb"), os.fdopen(channel, "wb", closefd=False))
+        os.close(channel)
+        with contextlib.suppress(OSError):
+            control.recv(1)
+        for kill in (os.kill, os.killpg):
+            with contextlib.suppress(OSError):
+                kill(child, signal.SIGKILL)
+        status = os.waitpid(child, 0)[1]
+        code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+        with contextlib.suppress(OSError):
+            control.sendall(code.to_bytes(4, "little", signed=True))
+
+
+def _blank(descriptor: int) -> None:
+    null = os.open(os.devnull, os.O_RDWR)
+    os.dup2(null, descriptor, inheritable=descriptor < 3)
+    os.close(null)
+
+
+def main(mode: str, side: str, script: str, *args: str) -> None:
+    del sys.path[0]  # this folder's modules must not stand in for the user's
+    if mode == "run":
+        load(script, legacy=True, watched=False)
+        return ours("unwatched").run(script, list(args))
+    inward, outward = os.dup(0), os.dup(1)
+    _blank(0)
+    os.dup2(2, 1)
+    load(script, legacy=side == "legacy", watched=True)
+    if os.environ.pop("TFPARITY_OUTPUT") == "hide":  # only now, so that a failed load is heard
+        _blank(1)
+        _blank(2)
+    sys.dont_write_bytecode = True
+    if mode == "once":
+        return obey(os.fdopen(inward, "rb"), os.fdopen(outward, "wb"))
+    serve(socket.socket(fileno=inward))
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

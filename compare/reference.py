@@ -1,0 +1,81 @@
+"""Checks one reference program or dataset."""
+
+import importlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from legacy_graph import datasets
+
+from .catalogue import DATASETS, PAIRS, SEED
+from .data import check_data
+from .data.least_squares import least_squares
+from .judge.trial import Trial
+from .judge.verdict import Judge
+from .record.function import Function
+from .result import Result, Series, Source, Table
+
+
+def check_pair(name: str) -> Result:
+    """Do the twins, as written, agree after every update?"""
+    pair = PAIRS[name]
+    modules = [
+        importlib.import_module(f"{package}.{name}") for package in ("legacy_graph", "eager")
+    ]
+    old, new = (
+        Function(
+            lambda m=module: m.train(*_load(pair.dataset), start=pair.start), writes_files=False
+        )  # type: ignore[misc]
+        for module in modules
+    )
+    result = Judge(Trial(old, new, None, {}, lambda status: None), name).decide()
+    old_source, new_source = (
+        Source(
+            module.__name__.replace(".", "/") + ".py", Path(str(module.__file__)).read_text("utf-8")
+        )
+        for module in modules
+    )
+    result.exhibits.sources = old_source, new_source
+    if len(result.coefficients["names"] or ()) == len(pair.names):
+        result.coefficients["names"] = result.exhibits.path_names = list(pair.names)
+        _compare_with_optimum(result, _table(pair.dataset, pair.intercept_first))
+    return result
+
+
+def check_dataset(name: str) -> Result:
+    """Do both paths converge to least squares?"""
+    dataset = DATASETS[name]
+    x, y = _load(name)
+    columns = pd.DataFrame(x, columns=dataset.x_names), pd.Series(y, name=dataset.y_name)
+    return check_data(*columns, degree=dataset.degree, name=name)
+
+
+def _load(dataset: str) -> tuple[np.ndarray, np.ndarray]:
+    np.random.seed(SEED)
+    return getattr(datasets, dataset)()
+
+
+def _table(name: str, intercept_first: bool) -> Table:
+    dataset = DATASETS[name]
+    x, y = _load(name)
+    x = x.reshape(len(y), -1).astype(float)
+    powers = [x**power for power in range(1, dataset.degree + 1)]
+    ones = [np.ones((len(y), 1))]
+    design = np.hstack(ones + powers if intercept_first else powers + ones)
+    return Table(x, y, design, list(dataset.x_names), dataset.y_name)
+
+
+def _compare_with_optimum(result: Result, table: Table) -> None:
+    best = least_squares(table.design, table.y)
+    result.coefficients["least_squares"] = best.tolist()
+    result.exhibits.table = table
+    ends = [end for end in (result.coefficients["legacy"], result.coefficients["eager"]) if end]
+    if ends:
+        result.from_least_squares = float(np.abs(ends - best).max() / np.abs(best).max())
+    if paths := result.exhibits.paths:
+        losses = [
+            np.mean((path @ table.design.T - table.y) ** 2, 1)
+            for path in (paths.legacy, paths.eager)
+        ]
+        result.exhibits.losses = Series(paths.updates, *losses)
