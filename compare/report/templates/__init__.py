@@ -1,0 +1,1 @@
+"""The page's templates. This file makes them package data."""
