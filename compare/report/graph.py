@@ -74,7 +74,8 @@ def _connect(nodes: list[Node]) -> list[Place]:
 
 
 def _box(node: Node, row: int) -> Place:
-    texts = [node.name, f"{node.op} {node.shape}".strip()]
+    name = "/".join(node.name.split("/")[-2:])  # outer scopes would only widen every box
+    texts = [name, f"{node.op} {node.shape}".strip()]
     lines = tuple(label(text, _LABEL_WIDTH) for text in texts)
     return Place(row, node, lines, round(max(map(cell_len, lines)) * _CHARACTER_WIDTH) + 16)
 

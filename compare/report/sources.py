@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
+from typing import Any
 
 from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
@@ -70,8 +71,8 @@ def listing(source: Source, location: str | None) -> Listing:
 
 
 def aligned(old: list[Line], new: list[Line]) -> Iterator[Row]:
-    codes = [[line.code for line in lines] for lines in (old, new)]
-    matcher = SequenceMatcher(lambda code: not code, *codes)
+    old_code, new_code = ([line.code for line in lines] for lines in (old, new))
+    matcher = SequenceMatcher(lambda code: not code, old_code, new_code)
     for tag, old_from, old_to, new_from, new_to in matcher.get_opcodes():
         block = old[old_from:old_to], new[new_from:new_to]
         yield from zip(*block) if tag == "equal" else _by_likeness(*block)
@@ -116,5 +117,5 @@ def _highlight(texts: list[str]) -> list[list[tuple[str, str]]]:
     return lines
 
 
-def _kind(token_type: tuple[str, ...]) -> str:
+def _kind(token_type: Any) -> str:
     return next((kind for parent, kind in _KINDS.items() if token_type in parent), "")

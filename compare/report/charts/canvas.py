@@ -112,5 +112,5 @@ def closeness(series: Series) -> str:
     if np.isnan(gaps).any():
         return "A line breaks off where its values are missing, NaN or infinite."
     if not gaps.any():
-        return "The two lines are identical."
-    return f"The two lines are at most {gaps.max():.2g} apart."
+        return "The two sides are identical at every update drawn."
+    return f"The two sides are at most {gaps.max():.2g} apart at the updates drawn."

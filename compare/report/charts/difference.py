@@ -14,12 +14,13 @@ def difference_chart(result: Result, gaps: Gaps) -> Chart:
     lone = "_" if len(allowed) == 1 else ""  # one point makes no line
     axes.plot(gaps.updates, allowed, color=GREEN, marker=lone, markersize=20, label="allowed")
     within = gaps.observed <= gaps.allowed
-    for chosen, style in [
-        (within, {"label": "within it", "color": INK, "marker": "o", "markersize": 2.5}),
-        (~within, {"label": "beyond it", "color": RED, "marker": "D", "markersize": 4}),
+    for chosen, name, colour, marker, size in [
+        (within, "observed", INK, "o", 2.5),
+        (~within, "observed, too large", RED, "D", 4),
     ]:
         if chosen.any():
-            axes.plot(gaps.updates[chosen], observed[chosen], linestyle="", **style)
+            points = gaps.updates[chosen], observed[chosen]
+            axes.plot(*points, marker, color=colour, markersize=size, label=name)
     axes.set_ylabel("difference (log scale)")
     update_axis(axes, gaps.updates, result.first_difference)
     if result.first_difference:

@@ -13,7 +13,7 @@ _MOST_ROWS = 600
 _MARKERS: dict[str, dict[str, Any]] = {
     "legacy": {"marker": "o", "markersize": 9, "markeredgewidth": 0},
     "eager": {"marker": "o", "markersize": 4, "markeredgewidth": 0},
-    "least squares": {"marker": "_", "markersize": 11, "markeredgewidth": 0.8},
+    "least squares": {"marker": "_", "markersize": 18, "markeredgewidth": 0.8, "zorder": 1.5},
 }
 
 Fits = list[tuple[list[float], dict[str, Any]]]  # coefficients, and the style to draw them in

@@ -51,7 +51,7 @@ def contour_chart(result: Result, paths: Series, names: list[str], table: Table)
         axes.plot(*best, **{**BEST, "linestyle": ""}, marker="+", markersize=14)
         _draw_contours(axes, np.array(best), table.design)
         sentences.insert(
-            0, "Each contour inwards has a quarter of the loss in excess of the least."
+            0, "From one contour to the next, the loss above its minimum falls fourfold."
         )
     axes.set_xlabel(label(names[0], NAME_WIDTH))
     axes.set_ylabel(label(names[1], NAME_WIDTH))
