@@ -85,7 +85,7 @@ def canvas(panels: int = 1) -> tuple[Figure, list[Axes]]:
     """Margins are fixed, because a layout engine would draw everything twice."""
     height = max(_HEIGHT, 1 + _PANEL_HEIGHT * panels)
     figure = Figure(figsize=(_WIDTH, height))
-    margins = {"left": 0.18, "right": 0.96, "bottom": 0.5 / height, "top": 1 - 0.5 / height}
+    margins = {"left": 0.18, "right": 0.94, "bottom": 0.5 / height, "top": 1 - 0.5 / height}
     grid = figure.subplots(
         panels, sharex=True, squeeze=False, gridspec_kw={**margins, "hspace": 0.5}
     )
