@@ -65,7 +65,7 @@ def data(options: Namespace) -> int:
         result = check_file(
             options.file,
             target=options.target,
-            features=options.features,
+            features=options.features and ",".join(options.features).split(","),
             degree=options.degree,
             intercept=not options.no_intercept,
             max_updates=options.max_updates,

@@ -1,14 +1,16 @@
 """Checks one reference program or dataset."""
 
 import importlib
+from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
 
 from legacy_graph import datasets
 
-from .catalogue import DATASETS, PAIRS, SEED
+from .catalogue import DATASETS, PAIRS, SEED, Pair
 from .data import check_data
 from .data.least_squares import least_squares
 from .judge.trial import Trial
@@ -23,12 +25,7 @@ def check_pair(name: str) -> Result:
     modules = [
         importlib.import_module(f"{package}.{name}") for package in ("legacy_graph", "eager")
     ]
-    old, new = (
-        Function(
-            lambda m=module: m.train(*_load(pair.dataset), start=pair.start), writes_files=False
-        )  # type: ignore[misc]
-        for module in modules
-    )
+    old, new = (Function(partial(_train, module, pair), writes_files=False) for module in modules)
     result = Judge(Trial(old, new, None, {}, lambda status: None), name).decide()
     old_source, new_source = (
         Source(
@@ -49,6 +46,10 @@ def check_dataset(name: str) -> Result:
     x, y = _load(name)
     columns = pd.DataFrame(x, columns=dataset.x_names), pd.Series(y, name=dataset.y_name)
     return check_data(*columns, degree=dataset.degree, name=name)
+
+
+def _train(module: ModuleType, pair: Pair) -> None:
+    module.train(*_load(pair.dataset), start=pair.start)
 
 
 def _load(dataset: str) -> tuple[np.ndarray, np.ndarray]:

@@ -8,12 +8,12 @@ from ..record.watch.messages import Weight
 from .legacy import Layout
 from .pairing import NONE, Pairs
 
-_EPSILON = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
+EPSILON = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
 
 
 def epsilon(weights: list[Weight]) -> float:
     """Of the coarsest dtype among them."""
-    return max(_EPSILON[weight.dtype] for weight in weights)
+    return max(EPSILON[weight.dtype] for weight in weights)
 
 
 class Alignment:

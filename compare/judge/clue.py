@@ -16,6 +16,12 @@ class Half:
     gradient: np.ndarray | None
     applied: np.ndarray | None  # the gradient as the optimizer got it
 
+    @property
+    def used(self) -> np.ndarray:
+        """The gradient that the step was made from. Zeros if it is not known."""
+        known = self.gradient if self.applied is None else self.applied
+        return np.zeros_like(self.step) if known is None else known
+
 
 @dataclass
 class Clue:

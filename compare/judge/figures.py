@@ -50,6 +50,9 @@ def fill_in_difference(result: Result, accounts: Accounts, gradual: bool = False
     observed, allowed = accounts.observed, accounts.allowed
     if gradual:
         observed, allowed = accounts.drift, accounts.drift_allowed
+    if (result.first_difference or 0) > len(accounts):  # one side's update is NaN or infinite
+        observed = np.vstack([observed, np.full(observed.shape[1], np.inf)])
+        allowed = np.vstack([allowed, allowed[-1]])
     with np.errstate(all="ignore"):
         ratio = np.nan_to_num(observed / allowed)
     rows = np.arange(len(ratio))

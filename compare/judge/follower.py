@@ -9,7 +9,7 @@ import numpy as np
 
 from ..record.watch.messages import End, Guide, Job, Ready, Reset, Start, Updates, Weight
 from .alignment import Alignment
-from .ledger import Ledger
+from .ledger import VALUE_ROUNDINGS, Ledger
 from .legacy import Legacy, Side
 from .starts import Choices, Jitter, Starter
 
@@ -98,33 +98,42 @@ class Follower:
             pass
 
     def _start(self, start: Start) -> list[str]:
+        gap = self._gap(self.alignment) if self.alignments else 0.0
+        ends = np.cumsum([weight.size for weight in self._followed], dtype=int)
+        # This may come in the middle of an update, so the last row is the better word.
+        known = dict(zip([weight.id for weight in self._followed], np.split(self._row, ends)))
         if self.comparing:
             self.legacy.enter()
             self.out_of_step = not len(self.legacy.peek())
         self._followed = [weight for weight in start.weights if weight.trained and weight.used]
         if self.comparing:
             self._followed = self.starter.settle(start)
-            self._row = np.concatenate([start.values[w.id].ravel() for w in self._followed])
-            self._align()
+            values = {**start.values, **known}
+            self._row = np.concatenate([values[w.id].ravel() for w in self._followed])
+            self._align(np.inf if self.job.lockstep else gap)
         ids = [weight.id for weight in self._followed]
         self.eager.begin(start, ids)
         return ids
 
-    def _align(self) -> None:
+    def _align(self, earlier_gap: float = np.inf) -> None:
+        """Other variables train from here. They have to go on from where the legacy ones are."""
         assert self.legacy.layout
         alignment = Alignment(self.legacy.layout, self._followed, self.starter.pairs)
         if self.ledger.count:
-            old, new = alignment.legacy(self.legacy.row), alignment.eager(self._row)
-            gap = np.abs(old - new)[alignment.paired]
-            allowed = 1e-3 * np.abs(old).max()
-            fresh = self.eager.runs and not {w.id for w in self._followed} & set(
-                self.alignment.columns_of
-            )
-            self.out_of_step = not gap.size or bool(fresh and gap.max() > allowed)
+            rounding = VALUE_ROUNDINGS * alignment.epsilon * np.abs(self.legacy.row).max()
+            jumped = self._gap(alignment) > earlier_gap + rounding
+            self.out_of_step = jumped or not alignment.paired.any()
         if not self.out_of_step:
             self.alignments[self.ledger.count + 1] = alignment
             self.ledger.restart(alignment)
-            self._sample(self.ledger.count, self.legacy.row, self._row)
+            if not self.ledger.count:
+                self._sample(0, self.legacy.row, self._row)
+
+    def _gap(self, alignment: Alignment) -> float:
+        if not self.comparing or alignment.layout is not self.legacy.layout:
+            return 0.0
+        gaps = alignment.legacy(self.legacy.row) - alignment.eager(self._row)
+        return float(np.abs(gaps[alignment.paired]).max(initial=0))
 
     def _next_rows(self) -> np.ndarray:
         if self.comparing and self.legacy.enter():
@@ -166,17 +175,14 @@ class Follower:
                 )
         if good:
             self.ledger.add(alignment.legacy(old[:good]), old_step[:good], new_step[:good])
-        while self.samples and (update := _after(self.samples[-1][0])) <= self.ledger.count:
-            if not self._sample(update, old[update - first], new[update - first]):
-                break
+        if alignment.layout.numbers.keys() == self.alignments[1].layout.numbers.keys():
+            while first <= (update := _after(self.samples[-1][0])) <= self.ledger.count:
+                self._sample(update, old[update - first], new[update - first])
 
-    def _sample(self, update: int, old: np.ndarray, new: np.ndarray) -> bool:
+    def _sample(self, update: int, old: np.ndarray, new: np.ndarray) -> None:
         """Keeps a thinning sample of the first values' paths, for the report."""
-        if len(self.alignments) > 1:
-            return False
         kept = slice(min(SMALL_MODEL, self.alignment.legacy_width))
         self.samples.append((update, old[kept].copy(), self.alignment.eager(new)[kept].copy()))
-        return True
 
     def _guide(self) -> np.ndarray:
         rows = self._next_rows()

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -91,6 +91,7 @@ class Legacy(Side):
         self._messages = messages
         self._ahead: deque[Layout | np.ndarray] = deque()
         self._numbers: dict[str, np.ndarray] = {}
+        self._first_ids: dict[str, str] = {}
 
     def enter(self) -> bool:
         """Moves on to the next layout, if that is what comes next."""
@@ -134,6 +135,9 @@ class Legacy(Side):
     def _item(self, index: int) -> Layout | np.ndarray | None:
         while len(self._ahead) <= index and self.end is None:
             message = next(self._messages)
+            if isinstance(message, Evidence):
+                gradients, applied = map(self._by_first_id, (message.gradients, message.applied))
+                message = replace(message, gradients=gradients, applied=applied)
             if isinstance(message, Start) and not self._resumes(message):
                 self.begin(message, [weight.id for weight in message.weights])
                 self._ahead.append(self._lay_out(message))
@@ -146,7 +150,14 @@ class Legacy(Side):
         """A checkpoint restored into a new session is the same run going on."""
         if self.last_row is None or any(weight.id in self._numbers for weight in start.weights):
             return False
-        return np.array_equal(flat_values(start), self.last_row)
+        resumes = np.array_equal(flat_values(start), self.last_row)
+        if resumes:
+            pairs = zip(start.weights, self.starts[-1].weights)
+            self._first_ids.update((again.id, first.id) for again, first in pairs)
+        return resumes
+
+    def _by_first_id(self, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {self._first_ids.get(key, key): array for key, array in arrays.items()}
 
     def _lay_out(self, start: Start) -> Layout:
         for weight in start.weights:

@@ -23,7 +23,7 @@ def unequal_lengths(free: Follower) -> tuple[str, Cause] | None:
             ]
             cause = Cause(
                 "step-count",
-                f"{where}the legacy program makes {counts[0]} updates and the rewrite {counts[1]}",
+                f"{where}the legacy program has {counts[0]} updates and the rewrite {counts[1]}",
                 "Make the loops the same length: look for range(n + 1), and for epochs against "
                 "steps. --updates N checks only the first N.",
             )

@@ -77,7 +77,10 @@ def _initializers(weight: Weight, own: np.ndarray, given: np.ndarray) -> str | N
         chance = {1: 600, 2: 30, 3: 12}.get(len(own), np.exp(3.5 / np.sqrt(max(len(own) - 1.5, 1))))
         if max(sizes) < max(chance, 1.2) * min(sizes):
             return None
-    return f"The initializers differ: {weight.name} starts {new} in the rewrite, and {old} in the legacy program."
+    return (
+        f"The initializers differ: {weight.name} starts {new} in the rewrite, and {old} in the "
+        "legacy program."
+    )
 
 
 def _describe(values: np.ndarray) -> str:
@@ -88,7 +91,7 @@ def _describe(values: np.ndarray) -> str:
     )
     if typed or (len(values) > 1 and not np.ptp(values)):
         return "at " + ", ".join(f"{value:.4g}" for value in list(dict.fromkeys(values[:8]))[:3])
-    return f"at random values of about {np.sqrt(np.mean(np.square(values, dtype=float))):.2g}"
+    return f"at random values of size {np.sqrt(np.mean(np.square(values, dtype=float))):.2g}"
 
 
 def _listed(names: list[str]) -> str:

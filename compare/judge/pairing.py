@@ -64,8 +64,8 @@ def pair(layout: Layout, old: list[Weight], new: list[Weight]) -> Pairs:
             break
     match(trained_old, trained_new, *by_shape)
     match(old[:], trained_new, *by_shape)
-    # What never trains is paired only to give it a start, so a constant is left as it is.
-    needy = [w for w in old if w.trained or w.random]
+    # What never trains is paired only to give it a start, so a lone constant is left as it is.
+    needy = [w for w in old if w.trained or w.random or w.size > 1]
     match(needy, used_new, *by_shape)
     pack(trained_old, trained_new)
     match(needy, [w for w in new if w.trainable], *by_shape)
@@ -74,7 +74,7 @@ def pair(layout: Layout, old: list[Weight], new: list[Weight]) -> Pairs:
 
 
 def mapped(layout: Layout, new: list[Weight], mapping: dict[str, str]) -> Pairs:
-    """The pairs that the user gave, as {"w1+w2": "kernel", "W.T": "dense/kernel"}, where present."""
+    """Those of the user's pairs, such as {"w1+w2": "kernel", "W.T": "V"}, that apply here."""
     pairs: Pairs = {}
     for old_names, new_names in mapping.items():
         olds = [_named(layout.weights, name.removesuffix(".T")) for name in old_names.split("+")]

@@ -49,6 +49,8 @@ def weigh(trial: Trial, locked: Follower, free: Follower) -> Finding:
         departure = first_update(widened.observed > widened.allowed)
     if suspect and departure != suspect:
         _require_repeatable(trial, accounts, suspect)
+    if departure is None and _parted_without_cause(free, accounts):
+        raise Unrepeatable("rewrite")
     if departure is None and len(locked.not_finite) == 1:
         departure = len(accounts) + 1
     drifted = _drifted(widened, free.ledger.accounts())
@@ -71,6 +73,15 @@ def _every_variable_is_out(accounts: Accounts, update: int) -> bool:
     rows = slice(update - 1, update + 1)
     out = accounts.observed[rows] > accounts.allowed[rows]
     return bool((out | (accounts.step[rows] == 0)).all())
+
+
+def _parted_without_cause(free: Follower, locked: Accounts) -> bool:
+    """Free and lockstep runs are the same run until the first gap, so they must part alike."""
+    update, accounts = free.ledger.gross_at, free.ledger.accounts()
+    if not update or update > len(locked) or accounts.drift[: update - 1].any():
+        return False
+    clear = (locked.observed[update - 1] <= locked.allowed[update - 1]).all()
+    return bool(clear) and _every_variable_is_out(accounts, update)
 
 
 def _drifted(locked: Accounts, free: Accounts) -> int | None:

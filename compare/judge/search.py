@@ -113,7 +113,7 @@ def _orders(alignment: Alignment) -> Iterator[np.ndarray]:
 
 
 def _orders_are_all(alignment: Alignment) -> bool:
-    """A vector may also be packed between others, which `_orders` covers, or a matrix by columns."""
+    """`_orders` leaves out the ways in which a matrix can be packed."""
     return _is_by_variable(alignment) or all(len(sides(w)) < 2 for w in alignment.groups)
 
 

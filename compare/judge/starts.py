@@ -109,7 +109,7 @@ class Starter:
         return {**pair(layout, free, [w for w in weights if w.id not in chosen]), **chosen}
 
     def _unclaimed(self, layout: Layout, values: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-        """The partners' values, with NaN for those that have already trained against the rewrite."""
+        """The partners' values, or NaN for one that has already trained against the rewrite."""
         columns = np.where(np.isin(numbers, self._claimed), NONE, layout.columns(numbers))
         return np.append(values, np.nan)[columns]
 

@@ -1,5 +1,7 @@
 """Decides whether two programs train alike."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..record.watch.remedies import remedy
@@ -89,7 +91,7 @@ class Judge:
         figures.fill_in_difference(self.result, finding.accounts, finding.gradual)
         if finding.departure:
             self._explain(free, finding, examined if suspect == finding.departure else None)
-        self._conclude(free, amplified=accounts if suspect else None)
+        self._conclude(free, amplified=bool(suspect))
 
     def _run_free(self, impatient: bool) -> Follower:
         free = self._trial.free(impatient)
@@ -105,8 +107,8 @@ class Judge:
             if side.finished and not side.count:
                 raise Decided(
                     "undecided",
-                    f"The {_SIDES[key]} makes no updates, so there is nothing to compare. It has to "
-                    "train tf.Variables when it is run: see that its training code is called.",
+                    f"The {_SIDES[key]} makes no updates, so there is nothing to compare. It has "
+                    "to train tf.Variables when it is run: see that its training code is called.",
                 )
         return free
 
@@ -115,7 +117,7 @@ class Judge:
             if side.end and side.end.error:
                 parted = run.ledger.gross_at
                 agreed = parted - 1 if parted else run.ledger.count
-                self.result.traceback = side.end.traceback
+                self.result.traceback, self.result.notes = side.end.traceback, []
                 advice = remedy(side.end.traceback or side.end.error, key == "legacy")
                 lines = side.end.error.strip().splitlines()
                 error = lines[-1 if lines[0].endswith("in user code:") else 0].strip(" .")
@@ -206,7 +208,7 @@ class Judge:
             summary += f", where only the {_SIDES[min(free.not_finite)]} reaches NaN or infinity"
         raise Decided("different", summary + ".")
 
-    def _conclude(self, free: Follower, amplified: Accounts | None) -> None:
+    def _conclude(self, free: Follower, amplified: bool) -> None:
         """Every update that both sides made agreed."""
         result, agreed = self.result, free.ledger.count
         if free.not_finite:
@@ -221,19 +223,22 @@ class Judge:
                 "they go on from different values",
                 Cause("step-count", "one side starts training anew where the other goes on"),
             )
+            story = f"agree for {_updates(agreed)}, then {words}"
+            cause = replace(cause, detail=f"they {story}: {cause.detail}")
             result.first_difference, result.causes = agreed + 1, [cause]
-            raise Decided("different", f"The programs agree for {_updates(agreed)}, then {words}.")
+            raise Decided("different", f"They {story}.")
         if not free.ledger.moved:
             raise Decided(
                 "undecided",
-                f"The weights never move by more than rounding in {_updates(agreed)}, so any rewrite "
-                "would pass. Raise the rate, or start the legacy program away from its optimum.",
+                f"The weights never move by more than rounding in {_updates(agreed)}, so any "
+                "rewrite would pass. Raise the rate, or start away from the optimum.",
             )
         result.notes += settings_below_rounding(free)
         if amplified:
+            gap = free.ledger.accounts().drift.max()
             result.notes.append(
-                f"Running free, rounding grows to a gap of {free.ledger.accounts().drift.max():.2g}. "
-                "So each update was checked in lockstep, from the legacy values."
+                f"Running free, rounding grows to a gap of {gap:.2g}. So each update was checked "
+                "in lockstep, from the legacy values."
             )
         if not self._trial.used_xla_throughout:
             result.notes.append("The rewrite was run without XLA, which could not be watched here.")

@@ -138,5 +138,6 @@ class Recording:
             raise
         except (*_DAMAGE, OSError):
             raise InputError(
-                f"{self.name} is damaged, or is not a recording. Make it again with `tfparity record`."
+                f"{self.name} is damaged, or is not a recording. Make it again with "
+                "`tfparity record`."
             ) from None

@@ -13,7 +13,7 @@ from .charts import charts
 from .charts.canvas import drawing
 from .labels import abridged, label
 from .terminal import printable
-from .text import _count, _facts, _number
+from .text import facts, number, update_count
 
 _LONGEST_TEXT = 20_000  # characters: an error can quote a whole array
 
@@ -36,9 +36,9 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=_number, label=label)
+    environment.filters.update(number=number, label=label)
     environment.globals.update(
-        charts=charts, graph=graph, sources=sources, facts=_facts, update_count=_count
+        charts=charts, graph=graph, sources=sources, facts=facts, update_count=update_count
     )
     return environment.get_template("page.html")
 

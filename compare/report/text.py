@@ -23,11 +23,11 @@ def describe(result: Result) -> str:
         blocks.append(
             "\n".join(lines if len(lines) <= 2 * half else [*lines[:half], "  ...", *lines[-half:]])
         )
-    for number, cause in enumerate(result.causes, 1):
+    for rank, cause in enumerate(result.causes, 1):
         fix = [_wrap(f"Fix: {cause.fix}", "   ")] if cause.fix else []
-        blocks.append("\n".join([_wrap(f"{cause.kind}: {cause.detail}.", f"{number}. "), *fix]))
+        blocks.append("\n".join([_wrap(f"{cause.kind}: {cause.detail}.", f"{rank}. "), *fix]))
     if result.verdict != "error":
-        blocks += [_table(list(_facts(result)), right=False), _coefficients(result)]
+        blocks += [_table(list(facts(result)), right=False), _coefficients(result)]
     blocks.append("\n".join(_wrap(note, "- ") for note in result.notes))
     return "\n\n".join(filter(None, blocks))
 
@@ -44,7 +44,12 @@ def describe_check(programs: Sequence[Result], datasets: Sequence[Result], verdi
             difference = result.difference or {"observed": None, "allowed": None}
             gaps = [difference["observed"], difference["allowed"], result.from_least_squares]
             rows.append(
-                [result.name, result.verdict, _count(result), *(_number(g, ".1e") for g in gaps)]
+                [
+                    result.name,
+                    result.verdict,
+                    update_count(result),
+                    *(number(g, ".1e") for g in gaps),
+                ]
             )
         if results:
             blocks += [claim, _table(rows), _final_coefficients(results)]
@@ -64,12 +69,12 @@ def _final_coefficients(results: Sequence[Result]) -> str:
             ("eager", result.coefficients["eager"]),
         ]:
             name = result.name if label == "legacy" else ""
-            rows.append([name, label, *(f"{_number(value, '.6f'):>9}" for value in values or [])])
+            rows.append([name, label, *(f"{number(value, '.6f'):>9}" for value in values or [])])
     return _table(rows, right=False)
 
 
-def _facts(result: Result) -> Iterator[list[str]]:
-    old, new = (_number(result.updates[side], ",", "stopped early") for side in ("legacy", "eager"))
+def facts(result: Result) -> Iterator[list[str]]:
+    old, new = (number(result.updates[side], ",", "stopped early") for side in ("legacy", "eager"))
     if result.updates["legacy"] is not None or result.updates["eager"] is not None:
         yield ["updates", f"{old} legacy, {new} eager"]
     if result.difference:
@@ -94,23 +99,23 @@ def _coefficients(result: Result) -> str:
     rows = [["coefficient", *(side.replace("_", " ") for side in columns)]]
     shown = len(names) if result.fit else _MOST_COEFFICIENTS
     for index, name in enumerate(names[:shown]):
-        rows.append([name, *(_number(values[index], digits) for values in columns.values())])  # type: ignore[index]
+        rows.append([name, *(number(values[index], digits) for values in columns.values())])  # type: ignore[index]
     if len(names) > shown:
         rows.append([f"and {len(names) - shown} more"])
     for measure, values in (result.fit or {}).items():
         label = "R²" if measure == "r_squared" else measure
         rows += [[]] * (measure == "loss") + [
-            [label, *(_number(values.get(s), digits) for s in columns)]
+            [label, *(number(values.get(s), digits) for s in columns)]
         ]
     return _table(rows)
 
 
-def _count(result: Result) -> str:
-    old, new = (_number(result.updates[side], ",") for side in ("legacy", "eager"))
+def update_count(result: Result) -> str:
+    old, new = (number(result.updates[side], ",") for side in ("legacy", "eager"))
     return old if old == new else f"{old}/{new}"
 
 
-def _number(value: float | None, form: str, missing: str = "-") -> str:
+def number(value: float | None, form: str, missing: str = "-") -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return missing
     return "0" if value == 0 and form == ".1e" else format(value, form)

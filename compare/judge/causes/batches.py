@@ -21,12 +21,12 @@ class Batch:
     changes: bool  # from one update to the next
 
 
-def batch(window: Window, legacy: bool, clue: Clue | None = None) -> Batch | None:
-    def data(each: Clue) -> list[np.ndarray]:
-        return (each.old if legacy else each.new).evidence.data
+def batch(window: Window, legacy: bool) -> Batch | None:
+    def data(clue: Clue) -> list[np.ndarray]:
+        return (clue.old if legacy else clue.new).evidence.data
 
-    arrays = data(clue or window.now)
-    others = [data(each) for each in window.all if len(data(each)) == len(arrays)]
+    arrays = data(window.now)
+    others = [data(clue) for clue in window.all if len(data(clue)) == len(arrays)]
     varies = [
         any(not np.array_equal(array, other[index]) for other in others)
         for index, array in enumerate(arrays)
@@ -35,24 +35,26 @@ def batch(window: Window, legacy: bool, clue: Clue | None = None) -> Batch | Non
     kept = [np.atleast_1d(a) for a, varied in zip(arrays, varies) if varied or a.size > 1]
     if not kept:
         return None
-    sizes = [{array.shape[0], array.shape[-1], array.size} for array in kept]
-    shared = set.intersection(*sizes)
-    first = [array.shape[0] for array in kept]
-    rows = (
-        min(shared, key=lambda n: (-first.count(n), -n)) if shared else max(first, key=first.count)
-    )
-    if any(a.size == 1 for a, varied in zip(arrays, varies) if varied) and max(first) > 1 == min(
-        first
-    ):
-        rows = 1 if sum(varies) == len(kept) else rows
-    columns: list[np.ndarray] = []
-    for array in kept:
-        if array.shape[0] == rows or rows == 1:
-            columns += list(array.reshape(rows, -1).T)
-        elif array.shape[-1] == rows:
-            columns += list(array.reshape(-1, rows))
-    spread = columns[:: max(1, len(columns) // _MOST_COLUMNS)] + columns[-1:]
-    return Batch(rows, columns if len(columns) <= _MOST_COLUMNS else spread, any(varies))
+    # The number of rows is a size that the arrays share, most likely their first.
+    first = [len(array) for array in kept]
+    shared = set.intersection(*({len(array), array.shape[-1]} for array in kept))
+    rows = max(shared or first, key=lambda size: (first.count(size), -size))
+    tables = [
+        array.reshape(rows, -1) if len(array) == rows or rows == 1 else array.reshape(-1, rows).T
+        for array in kept
+        if rows in (1, len(array), array.shape[-1])
+    ]
+    columns = [column for table in tables for column in _as_labels(table).T]
+    if len(columns) > _MOST_COLUMNS:
+        varied = [column for column in columns if np.ptp(column)] or columns
+        columns = varied[:_MOST_COLUMNS] + varied[-1:]
+    return Batch(rows, columns, any(varies))
+
+
+def _as_labels(table: np.ndarray) -> np.ndarray:
+    """One side may have one-hot rows where the other has class numbers."""
+    one_hot = table.shape[1] > 1 and np.isin(table, (0, 1)).all() and (table.sum(1) == 1).all()
+    return table.argmax(1)[:, None].astype(table.dtype) if one_hot else table
 
 
 def batch_cause(window: Window) -> Cause | None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...result import Cause
+from ..alignment import EPSILON
 from ..clue import fit
 from . import losses, optimizers
 from .batches import batch_cause
@@ -33,6 +34,8 @@ def diagnose(window: Window) -> list[Cause]:
         causes, rate = [cause for cause in causes if cause.kind != "loss-scale"], None
     settings = [] if stale else list(optimizers.setting_causes(window))
     other_optimizer = any(cause.kind == "optimizer" for cause in settings)
+    if rate and rates and not other_optimizer and _is_mostly(window, rates[1] / (rates[0] or 1)):
+        causes, rate = [rate, *causes], None
     causes += filter(None, [*settings, rate] if other_optimizer else [rate, *settings])
     if not causes and (same_gradient or not window.now.gradients() or factor):
         last = (
@@ -41,29 +44,33 @@ def diagnose(window: Window) -> list[Cause]:
             or optimizers.step_cause(window)
         )
         causes += filter(None, [last])
-    elif len(causes) == 1 and causes[0].kind == "loss" and (dtype := _dtype_cause(window)):
+    elif (
+        len(causes) == 1
+        and causes[0].kind in ("loss", "loss-scale")
+        and (dtype := _dtype_cause(window))
+    ):
         causes = [dtype]
     return causes
 
 
+def _is_mostly(window: Window, factor: float) -> bool:
+    """Whether a factor far from 1 is most of what sets the two steps apart."""
+    found, left = fit(window.now.old.step, window.now.new.step)
+    return not close(factor, 1, 0.3) and close(found, factor, 0.2) and left < 0.3
+
+
 def _dtype_cause(window: Window) -> Cause | None:
-    """A slight difference where one side computes in a shorter float."""
+    """One side computes in a shorter float, and the steps differ by no more than that explains."""
     now = window.now
-    old, new = (
-        min(
-            [*(w.dtype for w in weights), *(str(a.dtype) for a in half.evidence.data if a.size > 1)]
-        )
-        for weights, half in [
-            (now.alignment.layout.weights, now.old),
-            (now.alignment.followed, now.new),
-        ]
-    )
-    gap = np.abs(now.new.step - now.old.step).max()
-    if old == new or gap > 0.02 * np.abs(now.old.step).max():
+    old, new = now.old.evidence.dtype, now.new.evidence.dtype
+    if not (old and new) or old == new:
         return None
-    detail = (
-        f"the legacy program computes in {old} and the rewrite in {new}, and little else differs"
-    )
+    # Numbers far from zero and close together, such as timestamps, lose the most.
+    spreads = [np.abs(a).max() / np.ptp(a) for a in now.old.evidence.data if np.ptp(a)]
+    explained = 0.02 + 30 * max(EPSILON[old], EPSILON[new]) * max(spreads, default=1)
+    if np.abs(now.new.step - now.old.step).max() > explained * np.abs(now.old.step).max():
+        return None
+    detail = f"the legacy program computes in {old} and the rewrite in {new}"
     return Cause("dtype", detail, f"Keep the data, the layers and the loss in {old}.")
 
 

@@ -57,24 +57,20 @@ def stale_cause(window: Window) -> Cause | None:
     if now.new.gradient is None:
         detail = f"the rewrite takes no new gradient for update {now.update:,}"
         return Cause("stale-gradient", detail, fix)
-    if alike(now.old.gradient, now.new.gradient, 1e-6):
-        used, kept = now.new.applied, before.new.applied
-        if used is not None and kept is not None and alike(kept + now.new.gradient, used):
-            detail = "the rewrite applies the sum of this gradient and the last"
-            return Cause("stale-gradient", detail, "Set the accumulated gradient back to zero.")
-        if (
-            used is None
-            or alike(now.new.gradient, used, 1e-6)
-            or not alike(before.new.gradient, used, 1e-6)
-        ):
+    old, new, earlier = now.old.used, now.new.used, before.new.used
+    if alike(old, new, 1e-6):
+        if not alike(before.new.step, now.new.step - now.old.step, 1e-3):
             return None
-    elif not np.array_equal(before.new.gradient, now.new.gradient):
+    elif np.array_equal(earlier, new):
+        detail = (
+            f"the rewrite's gradient at update {now.update:,} is the one of the update before, "
+            "although the weights have moved"
+        )
+        return Cause("stale-gradient", detail, fix)
+    elif not alike(earlier, new - old):
         return None
-    detail = (
-        f"the rewrite's gradient at update {now.update:,} is the one of the update before, "
-        "although the weights have moved"
-    )
-    return Cause("stale-gradient", detail, fix)
+    detail = f"update {now.update:,} of the rewrite applies the last gradient again, beside the new"
+    return Cause("stale-gradient", detail, "Set the summed gradients back to zero each update.")
 
 
 def loss_causes(window: Window) -> Iterator[Cause]:
@@ -84,7 +80,7 @@ def loss_causes(window: Window) -> Iterator[Cause]:
         return
     if factor:
         yield scale_cause(window, factor)
-    elif penalised := _penalty(window):
+    elif penalised := _penalty(window) or _partial_penalty(now):
         yield from penalised
     else:
         yield _other_loss(now)
@@ -148,20 +144,45 @@ def _penalty(window: Window) -> list[Cause]:
             if left < 2e-3 * effects.max() + 5e-7 * np.abs(target).max() < 0.2 * effects.max():
                 kept = effects > 0.02 * effects.max()
                 named = {span.start: w.name for w, span in zip(alignment.groups, alignment.spans)}
-                parts = [
-                    f"{abs(amount):.3g} {'more' if amount > 0 else 'less'} per unit of the {name} "
-                    f"of {named[span.start]}"
+                charges = [
+                    _charge(amount, name, named[span.start])
                     for (name, span), amount, keep in zip(terms, amounts, kept)
                     if keep
                 ]
-                penalty = Cause(
-                    "regularization",
-                    f"the losses differ by a penalty: the rewrite charges {', and '.join(parts[:3])}",
-                    "Match the penalty. tf.nn.l2_loss halves the sum of squares and "
-                    "keras.regularizers.L2 does not; a custom loop has to add model.losses itself.",
-                )
+                penalty = _regularization(charges)
                 return [scale_cause(window, factor), penalty] if scaled else [penalty]
     return []
+
+
+def _partial_penalty(now: Clue) -> list[Cause]:
+    """A sum of squares over only some of a variable, such as the rows that a batch looks up."""
+    old, new = now.gradients() or (np.empty(0), np.empty(0))
+    for weight, span in zip(now.alignment.groups, now.alignment.spans):
+        with np.errstate(all="ignore"):
+            ratios = (new - old)[span] / now.weights[span]
+        ratios = ratios[np.abs((new - old)[span]) > CLOSE * np.abs(old).max()]
+        ratios = np.sort(ratios[np.isfinite(ratios)])
+        run = max(4, len(ratios) // 4)
+        equal = np.flatnonzero(np.isclose(ratios[run:], ratios[:-run], rtol=1e-3, atol=0))
+        if len(equal) and np.ptp(now.weights[span]):
+            amount = ratios[equal[0]] / 2
+            return [_regularization([_charge(amount, "sum of squares", f"part of {weight.name}")])]
+    return []
+
+
+def _charge(amount: float, penalty: str, name: str) -> str:
+    return (
+        f"{abs(amount):.3g} {'more' if amount > 0 else 'less'} per unit of the {penalty} of {name}"
+    )
+
+
+def _regularization(charges: list[str]) -> Cause:
+    return Cause(
+        "regularization",
+        f"the losses differ by a penalty: the rewrite charges {', and '.join(charges[:3])}",
+        "Match the penalty. tf.nn.l2_loss halves the sum of squares and "
+        "keras.regularizers.L2 does not; a custom loop has to add model.losses itself.",
+    )
 
 
 def _equations(clue: Clue, terms: list[tuple[str, slice]]) -> np.ndarray:

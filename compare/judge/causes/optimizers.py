@@ -7,6 +7,7 @@ import numpy as np
 from ...result import Cause
 from ..clue import Clue, Half, fit
 from ..settings import Settings, differences, read_settings, shown
+from .batches import batch
 from .window import Window, alike, close, times
 
 
@@ -16,10 +17,9 @@ def _settings(clue: Clue) -> tuple[Settings | None, Settings | None]:
 
 def _plain_rate(half: Half, clue: Clue) -> float | None:
     """The rate, if the step is plain gradient descent."""
-    gradient = half.gradient if half.applied is None else half.applied
-    if gradient is None or not half.step.any():
+    if not (half.used.any() and half.step.any()):
         return None
-    factor, left = fit(-gradient * (half.step != 0), half.step)
+    factor, left = fit(-half.used * (half.step != 0), half.step)
     rounding = 4 * clue.alignment.epsilon * np.abs(clue.weights).max() / np.abs(half.step).max()
     return factor if left < 1e-3 + rounding and factor > 0 else None
 
@@ -100,8 +100,8 @@ def setting_causes(window: Window) -> Iterator[Cause]:
         differing.pop("epsilon", None)
     if differing:
         yield _setting(differing, old)
-    starts = old.values.get("accumulator"), new.values.get("accumulator")
-    if window.is_first and None not in starts and not close(*starts):
+    starts = [side.values["accumulator"] for side in (old, new) if "accumulator" in side.values]
+    if window.is_first and len(starts) == 2 and not close(*starts):
         yield Cause(
             "optimizer-setting",
             f"{old}'s running square of the gradient starts at {starts[0]:.4g} in the legacy "
@@ -137,6 +137,11 @@ def step_cause(window: Window) -> Cause | None:
     if all(left < 1e-3 and close(each, factor, 1e-3) for each, left in factors) and factor > 0:
         kind = "learning-rate" if window.is_first else "schedule"
         detail = f"from update {now.update:,} every step is {times(factor)} the legacy one"
+        if window.is_first and now.gradients() is None:
+            detail += ". With a gradient worked out by hand, that may be the rate or the loss"
+            rows = [found.rows for side in (True, False) if (found := batch(window, side))]
+            if any(close(max(factor, 1 / factor), usual, 1e-3) for usual in [2, *rows]):
+                return Cause("loss-scale", detail, f"Divide the loss by {factor:.4g}.")
         return Cause(kind, detail, f"Divide the rate by {factor:.4g}.")
     if now.gradients() is None:
         return None
@@ -174,23 +179,17 @@ def _setting(differing: dict[str, tuple[float, float]], old: Settings) -> Cause:
 
 def _clipping(now: Clue, new: Settings | None) -> Cause | None:
     old_clips, new_clips = (
-        half.applied is not None
-        and half.gradient is not None
-        and not alike(half.gradient * (half.applied != 0), half.applied)
+        half.gradient is not None and not alike(half.gradient * (half.used != 0), half.used)
         for half in (now.old, now.new)
     )
     clips = new.clips if new else ""
-    if now.old.applied is not None and now.new.applied is not None and not clips:
-        old_clips = old_clips and not alike(now.old.applied, now.new.applied)
-        new_clips = new_clips and not alike(now.old.applied, now.new.applied)
-    if not (old_clips or new_clips or clips):
+    if now.old.gradient is None or not (old_clips or new_clips or clips):
         return None
-    if (
-        old_clips
-        and clips
-        and fit(now.old.step, now.new.step)[1] < 1e-3
-        and not close(*(rates(now) or (1, 1)))
-    ):
+    # If the two steps are made from one gradient, whatever was done to it is not the cause.
+    if not clips and (alike(now.old.used, now.new.used) or now.mismatch() > 1e-3):
+        return None
+    known = rates(now) or (1, 1)
+    if clips and alike(now.old.step * known[1], now.new.step * known[0], 1e-3):
         return None
     ours = "clips or alters its gradients" if old_clips else "applies its gradients as they are"
     theirs = f"has {clips}" if clips else "alters them otherwise" if new_clips else "does not"

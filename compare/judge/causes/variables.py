@@ -22,7 +22,8 @@ def variable_causes(window: Window) -> Iterator[Cause]:
             moves_later = any(clue.new.step[span].any() for clue in window.onward)
             key = "in turn" if moves_later else "frozen"
         elif new.any() and not old.any() and _gets_no_update(window, span, legacy=True):
-            key = "thawed"
+            moves_later = any(clue.old.step[span].any() for clue in window.onward)
+            key = "at once" if moves_later else "thawed"
         else:
             key = None
         if key:
@@ -66,8 +67,14 @@ _CAUSES = {
         "the legacy program holds {} still, and the rewrite trains it",
         "Leave it out of the update, as the legacy var_list or trainable=False does.",
     ),
+    "at once": (
+        "stale-gradient",
+        "the legacy program updates {} afterwards, from a new gradient, and the rewrite uses "
+        "one that was taken before the other variables moved",
+        "Take a new gradient for each of the alternating updates.",
+    ),
     "in turn": (
-        "optimizer",
+        "stale-gradient",
         "the legacy update moves all variables at once, and the rewrite leaves {} to a later one",
         "Take all the gradients from one tape, then apply them together.",
     ),

@@ -45,11 +45,9 @@ class Clues:
             return
         loss = tf.nest.flatten(target)[0]
         producer = self._eager_producer if tf.executing_eagerly() else forward.graph_producer
-        data, meetings = forward.data_of(loss, producer)
+        data, meetings, facts = forward.dissect(loss, producer)
         self._send_gradients("gradients", pairs)
-        # A tape sums a loss that is not a scalar.
-        reduction = forward.reduction_of(loss, producer) if loss.shape.rank == 0 else "sum"
-        self._send([tf.reduce_sum(loss)], lambda v: {"loss": float(v[0]), "reduction": reduction})
+        self._send([tf.reduce_sum(loss)], lambda values: {"loss": float(values[0]), **facts})
         self._send(
             [*data, *map(tf.shape, meetings)],
             lambda values: forward.data_clues(values[: len(data)], values[len(data) :]),

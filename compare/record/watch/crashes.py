@@ -8,14 +8,14 @@ import traceback
 
 from .messages import End
 
-_OUR_FRAME = re.compile(
-    rf'^ *File "{re.escape(os.path.dirname(os.path.dirname(__file__)))}.*\n(?: {{4,}}(?! *File ").*\n)*',
-    re.MULTILINE,
-)
+_RECORDER = re.escape(os.path.dirname(os.path.dirname(__file__)))
+_OUR_FRAME = re.compile(rf'^ *File "{_RECORDER}.*\n(?: {{4,}}(?! *File ").*\n)*', re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[\d*m")  # Keras puts its messages in bold
 
 
 def describe(error: BaseException) -> End:
     lines = traceback.format_exception(type(error), error, error.__traceback__)
     return End(
-        error=f"{type(error).__name__}: {error}", traceback=_OUR_FRAME.sub("", "".join(lines))
+        error=_COLOUR.sub("", f"{type(error).__name__}: {error}"),
+        traceback=_COLOUR.sub("", _OUR_FRAME.sub("", "".join(lines))),
     )

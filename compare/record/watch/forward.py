@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterable
+from typing import Any, Callable, Iterable, NamedTuple
 
 import numpy as np
 
@@ -35,13 +35,14 @@ def graph_producer(tensor: Any) -> tuple[str, list[Any]]:
     return tensor.op.type, list(tensor.op.inputs)
 
 
-def data_of(
-    loss: Any, producer: Callable[[Any], tuple[str, list[Any]]]
-) -> tuple[list[Any], list[Any]]:
-    """Where weights meet data on the way to the loss.
+class Pass(NamedTuple):
+    data: list[Any]  # what the weights are combined with
+    meetings: list[Any]  # the results of doing so elementwise, which may have broadcast
+    facts: dict[str, Any]  # evidence that needs no values
 
-    Returns the data, and the result of each elementwise meeting, which may have broadcast.
-    """
+
+def dissect(loss: Any, producer: Callable[[Any], tuple[str, list[Any]]]) -> Pass:
+    """Finds where weights meet data on the way to the loss."""
     has_weights: dict[int, bool] = {}
     data: dict[int, Any] = {}
     meetings, alive = [], []
@@ -64,10 +65,18 @@ def data_of(
             data.update((id(each), each) for each in met)
         if met and kind in _ELEMENTWISE:
             meetings.append(tensor)
-    return list(data.values()), meetings
+    floats = [
+        t.dtype for t in alive if has_weights[id(t)] and getattr(t.dtype, "is_floating", False)
+    ]
+    facts = {
+        "dtype": min(floats, key=lambda dtype: dtype.size).base_dtype.name if floats else None,
+        # A gradient sums a loss that is not a scalar.
+        "reduction": "sum" if loss.shape.ndims else _reduction(loss, producer),
+    }
+    return Pass(list(data.values()), meetings, facts)
 
 
-def reduction_of(loss: Any, producer: Callable[[Any], tuple[str, list[Any]]]) -> str | None:
+def _reduction(loss: Any, producer: Callable[[Any], tuple[str, list[Any]]]) -> str | None:
     """Whether the last steps to the loss take a "mean" or a "sum"."""
     kinds = []
     kind, inputs = producer(loss)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import builtins
 import functools
+import glob
 import io
 import os
 import shutil
@@ -93,6 +94,12 @@ class Guard:
         return original(path, *args, **kwargs)
 
     def _save(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        for value in [*args, *kwargs.values()]:
-            self.claim(value, contents=True)
+        for path in [*args, *kwargs.values()]:
+            self.claim(path, contents=True)
+            if isinstance(
+                path, (str, os.PathLike)
+            ):  # a checkpoint's path is a prefix of its files'
+                prefix = glob.escape(os.fspath(path))
+                for file in glob.glob(prefix + "[.-]*"):
+                    self.claim(file, contents=True)
         return original(*args, **kwargs)

@@ -22,6 +22,7 @@ class Job:
     limit: int | None = None  # stop after this many updates
     evidence: list[int] = field(default_factory=list)  # the updates to look into
     lockstep: bool = False  # put the legacy values back after each update
+    irregular: list[int] = field(default_factory=list)  # updates with more writes than the last
     probe: str | None = None  # start from values that look alike under any pairing
     start_draws: list[str] = field(default_factory=list)  # lines that draw a start from NumPy
     tapeless: bool = False  # the gradients are worked out by hand
@@ -101,6 +102,7 @@ class Evidence:
     applied: dict[str, np.ndarray] = field(default_factory=dict)  # as the optimizer got them
     data: list[np.ndarray] = field(default_factory=list)  # what the weights were combined with
     broadcast: int | None = None  # n, where n values became an n by n table
+    dtype: str | None = None  # the shortest float that the weights pass through
     reduction: str | None = None  # "mean" or "sum"
     settings: dict[str, Any] = field(default_factory=dict)
     location: str | None = None

@@ -11,8 +11,15 @@ from .plans import Plan, variable_op
 _MOST_NODES = 400
 
 
-def picture(plan: Plan) -> list[dict[str, Any]] | None:
-    """The forward pass, with the gradients and the updates folded into a node each."""
+def picture(plan: Plan, names: dict[Any, str]) -> list[dict[str, Any]] | None:
+    """The forward pass, with the gradients and the updates folded into a node each.
+
+    `names` are those of the variables, by operation.
+    """
+
+    def name(op: Any) -> str:
+        return names.get(op, op.name)
+
     losses = [loss.op for gradient in plan.gradients for loss in gradient.losses]
     forward = ancestors(losses)
     if not losses or len(forward) > _MOST_NODES:
@@ -22,11 +29,11 @@ def picture(plan: Plan) -> list[dict[str, Any]] | None:
         if op in forward and op.outputs and _shown(op) is op:
             shape = plan.variables.get(op, op.outputs[0]).shape
             text = "" if shape.ndims is None else str(shape.as_list())
-            inputs = [_shown(tensor.op).name for tensor in op.inputs]
-            nodes.append(_node(op.name, op.type, _role(op, losses), text, inputs))
+            inputs = [name(_shown(tensor.op)) for tensor in op.inputs]
+            nodes.append(_node(name(op), op.type, _role(op, losses), text, inputs))
     folded = len(plan.ops - forward) - len(plan.writes)
     kinds = ", ".join(sorted({op.type for op in plan.applies or plan.writes}))
-    weights = [op.name for op in plan.written() if op in plan.sources]
+    weights = [name(op) for op in plan.written() if op in plan.sources]
     return [
         *nodes,
         _node("(gradients)", f"{folded} operations", "gradients", "", [op.name for op in losses]),

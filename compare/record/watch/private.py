@@ -6,6 +6,7 @@ tests/test_private_names.py fails when a release moves one.
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 from typing import Any, Callable, Iterator
 
@@ -52,6 +53,11 @@ HOOKS = {
 SLICE_ASSIGN = "_strided_slice_assign"  # the method behind `variable[i].assign(...)`
 
 
+@functools.lru_cache(None)
+def _module(name: str) -> Any:
+    return importlib.import_module(_PYTHON + name)
+
+
 def hook(name: str) -> tuple[Any, str]:
     module, owner, attribute = HOOKS[name]
     imported = importlib.import_module(module)
@@ -62,31 +68,28 @@ def module_of(name: str) -> str:
     return HOOKS[name][0]
 
 
-def resource_variable() -> type:
-    return importlib.import_module(_PYTHON + "ops.resource_variable_ops").ResourceVariable
+def variable_classes() -> list[type]:
+    """Those of a variable made eagerly, and of one made inside a tf.function."""
+    module = _module("ops.resource_variable_ops")
+    return [module.ResourceVariable, module.UninitializedVariable]
 
 
 def file_writers() -> list[tuple[Any, str]]:
     """The functions that hand TensorFlow's C++ a path to change."""
-    file_io = importlib.import_module(_PYTHON + "lib.io.file_io")
+    file_io = _module("lib.io.file_io")
     native = file_io._pywrap_file_io if TF2 else file_io.pywrap_tensorflow
     changes = ["CreateDir", "RecursivelyCreateDir", "DeleteFile", "DeleteRecursively"]
     writers = [(native, name) for name in [*changes, "RenameFile", "CopyFile"]]
-    writers += [(tf.compat.v1.train.Saver, "save"), (tf.io.TFRecordWriter, "__init__")]
-    writers += [(tf.train.Checkpoint, name) for name in ("save", "write")]
+    checkpoints = _module("checkpoint.checkpoint" if TF2 else "training.tracking.util")
+    writers += [(tf.compat.v1.train.Saver, "save"), (checkpoints.TrackableSaver, "save")]
+    writers += [(tf.io.TFRecordWriter, "__init__"), (tf.compat.v1.summary.FileWriter, "__init__")]
     if TF2:
         writers += [(tf.summary, "create_file_writer"), (tf.io, "write_file")]
-        writers.append((tf.train.CheckpointManager, "__init__"))
-    return [*writers, (tf.compat.v1.summary.FileWriter, "__init__")]
+    return writers
 
 
 def op_callbacks() -> Any:
-    return importlib.import_module(_PYTHON + "framework.op_callbacks")
-
-
-def ops_module(name: str) -> Any:
-    """A module of generated operations, such as gen_io_ops."""
-    return importlib.import_module(_PYTHON + "ops." + name)
+    return _module("framework.op_callbacks")
 
 
 def xla_update_slice(target: Any, values: Any, start: Any) -> Any:
@@ -102,12 +105,13 @@ def in_v1_graph() -> bool:
     return not ops.executing_eagerly_outside_functions()
 
 
-def tape_is_recording() -> bool:
-    return importlib.import_module(_PYTHON + "eager.record").could_possibly_record()
+def is_saving() -> bool:
+    """Whether functions are being traced for a SavedModel."""
+    return _module("saved_model.save_context").in_save_context()
 
 
 def off_tape() -> Any:
-    return importlib.import_module(_PYTHON + "eager.record").stop_recording()
+    return _module("eager.record").stop_recording()
 
 
 def keep_for_graph(value: Any) -> None:
@@ -118,11 +122,12 @@ def keep_for_graph(value: Any) -> None:
         graph = getattr(graph, "outer_graph", None) if graph.building_function else None
 
 
-def python_op(function: Callable[..., Any], inputs: list[Any], dtypes: list[Any]) -> list[Any]:
+def python_op(function: Callable[..., Any], inputs: list[Any], dtypes: list[Any]) -> Any:
     """tf.numpy_function, without the AutoGraph wrapper that doubles the cost of a call."""
     keep_for_graph(function)
-    token = ops_module("script_ops")._py_funcs.insert(function)
-    return tf.raw_ops.PyFunc(input=inputs, token=token, Tout=dtypes)
+    token = _module("ops.script_ops")._py_funcs.insert(function)
+    made = tf.raw_ops.PyFunc(input=inputs, token=token, Tout=dtypes)
+    return made[0].op if dtypes else made
 
 
 def optimized_variables(keras_optimizer: Any) -> list[Any]:
@@ -152,7 +157,7 @@ def session_callable(
 def fetch_mapper(session: Any, fetches: Any) -> Any:
     """Flattens fetches as Session.run does: `unique_fetches()`, then `build_results(values)`."""
     with session.graph.as_default():
-        return importlib.import_module(_PYTHON + "client.session")._FetchMapper.for_fetch(fetches)
+        return _module("client.session")._FetchMapper.for_fetch(fetches)
 
 
 @contextlib.contextmanager
@@ -181,7 +186,7 @@ def modes_restored() -> Iterator[None]:
     ]
     values.append((eager, "_rng", getattr(eager, "_rng", None)))
     # An InteractiveSession that is never closed stays on these.
-    sessions = importlib.import_module(_PYTHON + "framework.stack")._default_session_stack
+    sessions = _module("framework.stack")._default_session_stack
     stacks = [(each, each.stack) for each in (ops._default_graph_stack, sessions)]
     functions_eager = tf.config.functions_run_eagerly()
     switches = list(eager.context_switches.stack)
@@ -205,4 +210,4 @@ def modes_restored() -> Iterator[None]:
 
 def quiet() -> Any:
     """Silences the deprecation warnings that our own calls would cause."""
-    return importlib.import_module(_PYTHON + "util.deprecation").silence()
+    return _module("util.deprecation").silence()

@@ -61,6 +61,7 @@ class Recorder:
         self._sent_at = 0.0
         self._guide: list[np.ndarray] = []
         self._guide_from = 0
+        self._irregular: set[int] = set()
         self._sources: set[str] = set()
         self._draws_at_start = 0
 
@@ -147,6 +148,8 @@ class Recorder:
 
     def end(self, end: End) -> None:
         if not self.ended:
+            if self._irregular:
+                self.redo(irregular=sorted({*self.job.irregular, *self._irregular}))
             self._close()
             self.ended = True
             end.unseen, end.state = self.unseen, sorted(self.state)
@@ -248,13 +251,22 @@ class Recorder:
         return True
 
     def _put_back(self, variables: list[Watched]) -> None:
-        """Gives each variable its legacy value, if this was its last write in the update."""
+        """Gives each variable its legacy value, if this was its last write in the update.
+
+        The last update tells how many writes to expect. Where that was too few, the values were put
+        back too soon, and the program is run again without putting them back there.
+        """
+        if self.count in self.job.irregular:
+            return
         if self.count - self._guide_from >= len(self._guide):
             self._guide, self._guide_from = list(self.ask(Guide())), self.count
         if not self._guide:
             return
         row = self._guide[self.count - self._guide_from]
         for variable, guide in zip(self._followed, split(row, self._followed)):
-            last = len(self._written.get(variable, ())) == len(self._routine.get(variable, ()))
-            if last and variable in variables:
-                variable.put_back(guide)
+            if variable in variables:
+                extra = len(self._written[variable]) - len(self._routine.get(variable, [None]))
+                if extra == 0:
+                    variable.put_back(guide)
+                elif extra > 0:
+                    self._irregular.add(self.count)

@@ -20,6 +20,7 @@ _BUFFER_VALUES = 4_000_000
 class Relay:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
+        self._turn: Any = None
         self._buffer: Any = None
         self._filled: Any = None
         self._queued: list[tuple[Callable[..., Any], list[Any]]] = []
@@ -38,8 +39,14 @@ class Relay:
             result = receive([value.copy() for value in values])
             return list(result) if answer else []
 
-        answers = private.python_op(call, tensors, [t.dtype for t in tensors] if answer else [])
-        return [tf.reshape(a, t.shape) for a, t in zip(answers, tensors)] if answer else None
+        if self._turn is None:
+            self._turn = _own_variable([], tf.int64)
+        # TensorFlow orders a loop or a nested function only against users of the same variables.
+        with tf.control_dependencies([self._turn.read_value()]):
+            op = private.python_op(call, tensors, [t.dtype for t in tensors] if answer else [])
+        with tf.control_dependencies([op]):
+            self._turn.assign(0, read_value=False)
+        return [tf.reshape(result, t.shape) for result, t in zip(op.outputs, tensors)]
 
     def play(self) -> None:
         """Delivers what compiled functions have queued."""
@@ -67,11 +74,16 @@ class Relay:
         if size > _BUFFER_VALUES:
             self._recorder.redo(xla=False)
         if self._buffer is None:
-            with tf.init_scope():
-                self._buffer = tf.Variable(tf.zeros([_BUFFER_VALUES], tf.float64), trainable=False)
-                self._filled = tf.Variable(0, dtype=tf.int64, trainable=False)
+            self._buffer = _own_variable([_BUFFER_VALUES], tf.float64)
+            self._filled = _own_variable([], tf.int64)
         parts = [tf.reshape(tf.cast(tensor, tf.float64), [-1]) for tensor in tensors]
         row = tf.concat([tf.constant([len(self._queued)], tf.float64), *parts], 0)
         self._buffer.assign(private.xla_update_slice(self._buffer, row, self._filled[None]))
         self._filled.assign_add(size)
         self._queued.append((receive, specs))
+
+
+def _own_variable(shape: list[int], dtype: Any) -> Any:
+    """Made behind tf.function's back, which would count it among the program's."""
+    with tf.init_scope():
+        return private.variable_classes()[0](tf.zeros(shape, dtype), trainable=False)

@@ -4,60 +4,53 @@ from __future__ import annotations
 
 import re
 
-_REAL_TF1 = "Run the script on TensorFlow 1.15 with --legacy-python"
-_EITHER_SIDE = [
-    (
-        r"Argument\(s\) not recognized: \{'lr'|`lr` is deprecated|keyword argument 'lr'",
-        "Keras 3 calls that argument `learning_rate`: write `SGD(learning_rate=...)`.",
+_EITHER_SIDE = {
+    r"not recognized: \{'lr'|`lr` is deprecated|keyword argument 'lr'": (
+        "Keras 3 calls that argument `learning_rate`: write `SGD(learning_rate=...)`."
     ),
-    (
-        r"has no attribute 'minimize'",
-        "Keras 3 optimizers have no `minimize`. Take the gradients with tf.GradientTape and pass them to `optimizer.apply_gradients`.",
+    "has no attribute 'minimize'": (
+        "Keras 3 optimizers have no `minimize`. Take the gradients with tf.GradientTape and pass "
+        "them to `optimizer.apply_gradients`."
     ),
-    (r"`learning_rate` should be float", "Keras 3 wants a float rate: write `1.0`, not `1`."),
-    (
-        r"Missing parentheses in call to|'(xrange|unicode|raw_input)' is not defined|multiple exception types must be|has no attribute 'iteritems'|No module named '(cPickle|urllib2)'",
-        "This is Python 2. Convert it first, for instance with `2to3 -w` or `futurize`.",
+    "`learning_rate` should be float": "Keras 3 wants a float rate: write `1.0`, not `1`.",
+    "Missing parentheses in call to|'(xrange|unicode|raw_input)' is not defined"
+    "|multiple exception types must be|has no attribute 'iteritems'|named '(cPickle|urllib2)'": (
+        "This is Python 2. Convert it first, for instance with `2to3 -w` or `futurize`."
     ),
-    (
-        r"only (0-dimensional|length-1|size-1) arrays can be converted|format: a real number is required, not numpy",
-        "NumPy 2 no longer turns a one-element array into a scalar. Use `value.item()` or `value[0]`, or an interpreter with an older NumPy.",
+    "only (0-dimensional|length-1|size-1) arrays can be converted|ndim > 0 to a scalar"
+    "|a real number is required, not numpy": (
+        "NumPy 2 no longer turns a one-element array into a scalar. Use `value.item()` or "
+        "`value[0]`, or an interpreter with an older NumPy."
     ),
-    (
-        r"module 'numpy' has no attribute|was removed in the NumPy 2",
-        "NumPy has removed that name. Use the one that its message gives, such as `float` for `np.float`.",
+    "module 'numpy' has no attribute|was removed in the NumPy 2": (
+        "NumPy has removed that name. Use the one that it suggests, such as `float` for `np.float`."
     ),
-    (
-        r"EOFError: EOF when reading a line",
-        "The script asks for input, and a check has none to give. Pass the value as an argument instead.",
+    "EOFError: EOF when reading a line": (
+        "The script asks for input, and has been given none. Pass the value as an argument."
     ),
-    (
-        r"MadeEarlier",
-        "Create the model, its variables and its optimizer inside the function, since a check calls it more than once.",
+    "MadeEarlier": (
+        "Create the model, its variables and its optimizer inside the function, since a check "
+        "calls it more than once."
     ),
-    (
-        r"No space left on device",
-        "The disk is full. Free some space, or point TMPDIR at another disk.",
+    "No space left on device": "The disk is full. Free some space, or point TMPDIR elsewhere.",
+}
+_LEGACY = {
+    r"has no attribute '(contrib|estimator)'|named 'tensorflow\.(contrib|examples|estimator)": (
+        "tf.contrib, tf.estimator and tensorflow.examples exist only in TensorFlow 1. Install "
+        "1.15 on Python 3.7, and give that interpreter to `scripts` with --legacy-python."
     ),
-]
-_LEGACY = [
-    (
-        r"has no attribute '(contrib|estimator)'|No module named 'tensorflow\.(contrib|examples|estimator)",
-        f"tf.contrib, tf.estimator and tensorflow.examples exist only in TensorFlow 1. {_REAL_TF1}.",
+    "Tensor' object has no attribute 'numpy'|when eager execution is enabled": (
+        "The first program has to be the TensorFlow 1 one. Are the two in the wrong order?"
     ),
-    (
-        r"Tensor' object has no attribute 'numpy'|when eager execution is enabled|only available when eager execution",
-        "The first program has to be the TensorFlow 1 one. Are the two in the wrong order?",
+}
+_EAGER = {
+    r"module 'tensorflow[\w.]*' has no attribute '(placeholder|Session|contrib|get_variable"
+    r"|random_\w+|\w+Optimizer|global_variables_initializer)'": (
+        "That name is TensorFlow 1's, and the second program has to be written for TensorFlow 2."
     ),
-]
-_EAGER = [
-    (
-        r"module 'tensorflow[\w.]*' has no attribute '(placeholder|Session|contrib|get_variable|random_\w+|\w+Optimizer|global_variables_initializer)'",
-        "That name is TensorFlow 1's. The second program has to be the TensorFlow 2 one.",
-    ),
-]
+}
 
 
 def remedy(traceback: str, legacy: bool) -> str | None:
-    known = _EITHER_SIDE + (_LEGACY if legacy else _EAGER)
-    return next((advice for pattern, advice in known if re.search(pattern, traceback)), None)
+    known = {**_EITHER_SIDE, **(_LEGACY if legacy else _EAGER)}
+    return next((fix for pattern, fix in known.items() if re.search(pattern, traceback)), None)

@@ -53,7 +53,6 @@ class Sessions:
             recorder.used, self._new_forward_pass = used, True
             if not all(variable.has_trained for variable in used):
                 recorder.ready()
-                recorder.graph = recorder.graph or picture(plan)
         if plan.sources and recorder.wants_evidence():
             result = self._run_for_evidence(call, fetches, feed_dict)
         else:
@@ -94,6 +93,9 @@ class Sessions:
             names = frames.python_names()
             for op, variable in plan.variables.items():
                 watched[op].call_it(names.get(id(variable)))
+            taken = {op.name for op in plan.ops}
+            called = {op: v.names[0] for op, v in watched.items() if v.names[0] not in taken}
+            recorder.graph = recorder.graph or picture(plan, called)
         tensors = [
             session.graph.as_graph_element(plan.variables[op]) for op in plan.written_weights
         ]
@@ -125,7 +127,9 @@ class Sessions:
     def _run_for_evidence(self, call: Call, fetches: Any, feed_dict: Any) -> Any:
         plan, session = call.notes[0], call.session
         losses = [loss for gradient in plan.gradients for loss in gradient.losses]
-        data, meetings = forward.data_of(losses[0], forward.graph_producer) if losses else ([], [])
+        data, meetings, facts = (
+            forward.dissect(losses[0], forward.graph_producer) if losses else ([], [], {})
+        )
         settings = plan.settings()
         wanted = {
             "losses": losses,
@@ -143,12 +147,14 @@ class Sessions:
             pairs = ((self._watched.get((session, op)), value) for op, value in found[name].items())
             return {each.id: _dense(value, each.shape) for each, value in pairs if each}
 
-        clues = {"applied": by_id("applied"), "settings": {**settings, **found["settings"]}}
+        clues: dict[str, Any] = {
+            "applied": by_id("applied"),
+            "settings": {**settings, **found["settings"]},
+        }
         if losses:
             clues.update(forward.data_clues(found["data"], [m.shape for m in found["meetings"]]))
             clues.update(loss=float(np.sum(found["losses"][0])), gradients=by_id("gradients"))
-            reduction = forward.reduction_of(losses[0], forward.graph_producer)
-            clues["reduction"] = reduction if np.size(found["losses"][0]) == 1 else "sum"
+            clues.update(facts)
         self._recorder.clues.update(clues)
         return result
 

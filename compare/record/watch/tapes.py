@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import sys
 import weakref
 from typing import Any, Callable, Iterator
@@ -38,16 +39,16 @@ class Tapes:
         self._relay = Relay(recorder)
         self._clues = Clues(patches, recorder, self._relay, self._find)
         self._watched: dict[int, Watched] = {}
+        self._token = object()
         self._depth = 0  # of our own work, or of an optimizer's: writes there are not news
         self._new_tape = self._opens = False
         self._traced_writes: dict[Any, int] = {}
-        self._assign = private.resource_variable().assign
+        self._trained: list[Any] = []  # kept alive, to be read once more at the end
 
         patches.wrap(*private.hook("new_variable"), self._create)
-        for method in _WRITES:
-            patches.wrap(
-                private.resource_variable(), method, functools.partial(self._write, method)
-            )
+        for kind, method in itertools.product(private.variable_classes(), _WRITES):
+            patches.wrap(kind, method, functools.partial(self._write, method))
+        patches.wrap(tf.random.experimental, "stateless_shuffle", self._draw)  # as `fit` shuffles
         patches.wrap(tf.GradientTape, "__enter__", self._enter_tape)
         patches.wrap(tf.GradientTape, "gradient", self._gradient)
         patches.wrap(*private.hook("graph_gradients"), self._graph_gradient)
@@ -107,10 +108,10 @@ class Tapes:
         watched.trained = self._recorder.job.tapeless and watched.trainable
         self._watched[id(variable)] = watched
         self._recorder.add(watched)
-        if self.draws and tf.executing_eagerly() and _looks_drawn(self._read(variable)):
-            self.draws -= 1
-        if tf.executing_eagerly() and (private.tape_is_recording() or watched.trained):
-            self._ready()  # built late: the forward pass is under way
+        if tf.executing_eagerly() and watched.refresh():
+            self.draws -= bool(self.draws and _looks_drawn(watched.value))
+            if self._new_tape or watched.trained:
+                self._ready()  # built late: the forward pass is under way
         return variable
 
     def _forget(self, key: int, _: Any) -> None:
@@ -127,7 +128,7 @@ class Tapes:
 
     def _load(self, variable: Any, value: np.ndarray) -> None:
         with tf.init_scope(), self._ours():
-            self._assign(variable, value)
+            variable.assign(value)
 
     def _ready(self) -> None:
         if self._recorder.needs_start and not self._depth:
@@ -171,7 +172,7 @@ class Tapes:
             if gradient is not None and isinstance(_backing(source), tf.Variable)
         ]
         trained = [self._train(source) for source, _ in pairs]
-        if trained:
+        if trained and not private.is_saving():
             self._recorder.used = [*trained, *filter(None, map(self._find, used))]
             self._opens, self._new_tape = self._opens or self._new_tape, False
             self._traced_writes = {}
@@ -184,19 +185,20 @@ class Tapes:
             raise MadeEarlier(f"{variable.name} was not created by the function being checked")
         if not watched.trained:
             watched.trained = True
+            self._trained.append(variable)
             self._name_variables()
         return watched
 
     def _write(self, method: str, original: Any, variable: Any, *args: Any, **kwargs: Any) -> Any:
         watched = None if self._depth else self._watched.get(id(variable))
-        if watched is None or not (watched.trained or watched.trainable):
+        if watched is None or not (watched.trained or watched.trainable) or private.is_saving():
             return original(variable, *args, **kwargs)
         result = self._unwatched(original, variable, *args, **kwargs)
         is_tensor = bool(args) and tf.is_tensor(args[0])
         self.assigned_without_gradient |= is_tensor and not watched.trained
         if tf.executing_eagerly():
             caller = sys._getframe(2)
-            site: Any = caller.f_code, caller.f_lasti
+            site: Any = (caller.f_code, caller.f_lasti)
         else:  # the branches of an `if` are traced one after the other, and are the same write
             key = tf.compat.v1.get_default_graph(), watched
             self._traced_writes[key] = self._traced_writes.get(key, 0) + 1
@@ -221,7 +223,7 @@ class Tapes:
 
     def _optimize(self, optimizer: Any, pairs: list[Any], apply: Callable[[], Any]) -> Any:
         pairs = [(variable, gradient) for gradient, variable in pairs if gradient is not None]
-        if self._depth or private.in_v1_graph() or not pairs:
+        if self._depth or private.in_v1_graph() or private.is_saving() or not pairs:
             return apply()
         watched = [self._train(variable) for variable, _ in pairs]
         with self._ours():
@@ -247,7 +249,7 @@ class Tapes:
             kept = self._relay.send(receive, values, answer=recorder.job.lockstep)
             if recorder.job.lockstep:
                 for variable, value in zip(variables, kept):
-                    self._assign(variable, value)
+                    variable.assign(value)
 
     def _call_function(self, original: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
         if self._depth or not tf.executing_eagerly():
@@ -261,10 +263,10 @@ class Tapes:
     def _function_context(self, original: Any, *args: Any, **kwargs: Any) -> Any:
         """Keeps watched traces apart from those made before and after, which share a cache."""
         context = original(*args, **kwargs)
-        return context._replace(context=(context.context, self))
+        return context._replace(context=(context.context, self._token))
 
 
-def _wrap_hook(patches: Patches, name: str, around: Callable[..., Any], _: Any) -> None:
+def _wrap_hook(patches: Patches, name: str, around: Any, _: Any) -> None:
     patches.wrap(*private.hook(name), around)
 
 

@@ -1,0 +1,361 @@
+"""What counts as equivalent, different and undecided."""
+
+import itertools
+
+import generated
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from pairs import X, Y, in_eights, legacy, mse, rewrite, train_in_session, train_on_tape, v1
+
+from compare import check_programs
+
+
+def sgd(rate):
+    return lambda: keras.optimizers.SGD(rate)
+
+
+def descent(rate):
+    return lambda: v1.train.GradientDescentOptimizer(rate)
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, tf.function, tf.function(jit_compile=True)])
+def test_a_rate_one_in_a_thousand_off_parts_at_once(wrap):
+    assert check_programs(legacy(), rewrite(wrap=wrap)).verdict == "equivalent"
+    result = check_programs(legacy(), rewrite(optimizer=sgd(0.05005), wrap=wrap))
+    assert (result.verdict, result.first_difference) == ("different", 1)
+    assert result.difference["observed"] > result.difference["allowed"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        (31, 30, "agree for 30 updates, then the legacy program makes 1 more"),
+        (30, 35, "agree for 30 updates, then the rewrite makes 5 more"),
+    ],
+)
+def test_lengths(old, new, words):
+    result = check_programs(legacy(old), rewrite(new))
+    assert (result.verdict, result.first_difference) == ("different", 31)
+    assert words in result.summary
+    assert result.updates == {"legacy": old, "eager": new}
+    assert [cause.kind for cause in result.causes] == ["step-count"]
+
+
+def test_updates_checks_only_the_first():
+    result = check_programs(legacy(40), rewrite(30), updates=30)
+    assert result.verdict == "equivalent"
+    assert "first 30 updates" in result.summary
+    assert check_programs(legacy(40), rewrite(30), updates=31).verdict == "different"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        (legacy(0), rewrite(0), "no updates"),
+        (legacy(), rewrite(0), "rewrite makes no updates"),
+        (legacy(optimizer=descent(0.0)), rewrite(optimizer=sgd(0.0)), "never move"),
+        (legacy(optimizer=descent(1e-9)), rewrite(optimizer=sgd(2e-9)), "never move"),
+        (legacy(200, descent(50.0)), rewrite(200, sgd(50.0)), "NaN or infinity"),
+    ],
+)
+def test_nothing_proved(old, new, words):
+    result = check_programs(old, new)
+    assert result.verdict == "undecided"
+    assert words in result.summary
+
+
+def test_nan_on_one_side_is_a_difference():
+    def spoiled(update):
+        return X * (np.nan if update == 9 else 1), Y
+
+    result = check_programs(legacy(), rewrite(batch=spoiled))
+    assert (result.verdict, result.first_difference) == ("different", 10)
+
+
+def test_a_difference_too_small_for_one_update_adds_up():
+    def start(shape):
+        return tf.fill(shape, 3.0)
+
+    def slower(update, optimizer):
+        if update == 5:
+            optimizer.learning_rate = 0.98e-5
+
+    old = legacy(1500, descent(1e-5), start=start)
+    assert check_programs(old, rewrite(1500, sgd(1e-5), wrap=tf.function)).verdict == "equivalent"
+    result = check_programs(old, rewrite(1500, sgd(1e-5), wrap=tf.function, before=slower))
+    assert result.verdict == "different"
+    assert result.causes[0].kind == "schedule"
+
+
+def with_dropout(prediction, y, w):
+    return mse(tf.nn.dropout(prediction, 0.5), y, w)
+
+
+def test_dropout():
+    both = check_programs(legacy(loss=with_dropout), rewrite(loss=with_dropout))
+    assert both.verdict == "undecided"
+    assert "at random" in both.summary
+    assert check_programs(legacy(loss=with_dropout), rewrite()).verdict == "different"
+    assert check_programs(legacy(), rewrite(loss=with_dropout)).verdict == "different"
+
+
+def shuffled_by_numpy(update):
+    rows = np.random.choice(32, 8, replace=False)
+    return X[rows], Y[rows]
+
+
+def test_a_shuffle_on_each_side_is_undecided():
+    def fit():
+        model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
+        model.compile(keras.optimizers.SGD(0.05), "mse")
+        model.fit(X, Y, batch_size=8, epochs=2, verbose=0)
+
+    def shuffled_dataset():
+        data = v1.data.Dataset.from_tensor_slices((X, Y)).shuffle(32).repeat().batch(8)
+        x, y = v1.data.make_one_shot_iterator(data).get_next()
+        w, b = v1.Variable(tf.zeros([2, 1])), v1.Variable([0.0])
+        train_in_session(mse(x @ w + b, y, w), updates=8)
+
+    assert check_programs(shuffled_dataset, fit).verdict == "undecided"
+    assert check_programs(legacy(8, batch=shuffled_by_numpy), fit).verdict == "undecided"
+
+
+@pytest.mark.parametrize(
+    "from_numpy",
+    [
+        lambda shape: np.random.randn(*shape).astype(np.float32),
+        lambda shape: np.float32(0.1 * np.random.rand(*shape)),
+    ],
+)
+def test_a_start_drawn_from_numpy_on_one_side_does_not_shift_the_batches(from_numpy):
+    old, new = {"batch": shuffled_by_numpy}, {"batch": shuffled_by_numpy}
+    assert check_programs(legacy(start=from_numpy, **old), rewrite(**new)).verdict == "equivalent"
+    assert check_programs(legacy(**old), rewrite(start=from_numpy, **new)).verdict == "equivalent"
+
+
+def test_unseeded_generators_and_random_agree():
+    import random
+
+    def batch(update):
+        rows = [*np.random.default_rng().integers(0, 32, 4), *random.sample(range(32), 4)]
+        return X[rows], Y[rows]
+
+    def with_keras_draws(shape):
+        return keras.initializers.GlorotUniform()(shape)
+
+    result = check_programs(legacy(batch=batch), rewrite(batch=batch, start=with_keras_draws))
+    assert result.verdict == "equivalent"
+
+
+def test_own_seeds_and_other_ways_of_drawing_are_real_differences():
+    def seeded(seed):
+        def batch(update):
+            if not update:
+                np.random.seed(seed)
+            return shuffled_by_numpy(update)
+
+        return batch
+
+    def with_replacement(update):
+        rows = np.random.choice(32, 8)
+        return X[rows], Y[rows]
+
+    for old, new in [(seeded(1), seeded(2)), (shuffled_by_numpy, with_replacement)]:
+        result = check_programs(legacy(batch=old), rewrite(batch=new))
+        assert (result.verdict, result.causes[0].kind) == ("different", "batch-order")
+
+
+def test_a_rewrite_that_does_not_repeat_itself_is_never_equivalent():
+    clock = itertools.count(1)
+
+    def batch(update):
+        return X, Y + 0.01 * np.sin(next(clock) ** 2)
+
+    assert check_programs(legacy(), rewrite(batch=batch)).verdict != "equivalent"
+
+
+def test_adam_on_a_gradient_that_is_all_noise():
+    x, y = X - X.mean(0), Y - Y.mean()
+
+    def backwards(prediction, y, w):
+        return tf.reduce_sum(tf.square(prediction - y)[::-1]) / 32
+
+    def pair(rate):
+        options = {"batch": lambda update: (x, y), "start": tf.zeros}
+        new = rewrite(60, lambda: keras.optimizers.Adam(rate, epsilon=1e-8), backwards, **options)
+        return legacy(60, lambda: v1.train.AdamOptimizer(0.01), **options), new
+
+    result = check_programs(*pair(0.01))
+    assert result.verdict == "equivalent"
+    assert any("lockstep" in note for note in result.notes)
+    assert check_programs(*pair(0.0101)).first_difference == 1
+
+
+def test_notes_say_what_was_overridden_and_what_stayed_below_rounding():
+    old = legacy(optimizer=lambda: v1.train.AdamOptimizer(0.01))
+    result = check_programs(
+        old, rewrite(optimizer=lambda: keras.optimizers.Adam(0.01), start=tf.zeros)
+    )
+    notes = " ".join(result.notes)
+    assert result.verdict == "equivalent"
+    assert "start for w, b was overridden" in notes
+    assert "w starts at zeros in the rewrite, and at random values" in notes
+    assert "epsilon is 1e-08 in the legacy program and 1e-07 in the rewrite" in notes
+    assert "initializers" not in " ".join(check_programs(legacy(), rewrite()).notes)
+
+
+def two_runs_in_sessions(lengths=(10, 20)):
+    w = v1.Variable(tf.random.normal([2, 1]))
+    for rate, updates in zip([0.05, 0.02], lengths):
+        train_in_session(mse(X @ w, Y, w), None, updates, descent(rate)())
+
+
+@pytest.mark.parametrize("reuses", [False, True])
+@pytest.mark.parametrize(
+    ("rates", "lengths", "departure"),
+    [
+        ((0.05, 0.02), (10, 20), None),
+        ((0.05, 0.03), (10, 20), 11),
+        ((0.05, 0.02), (8, 20), 9),
+        ((0.05, 0.02), (12, 20), 11),
+    ],
+)
+def test_several_runs_are_compared_one_by_one(reuses, rates, lengths, departure):
+    def new():
+        w = tf.Variable(tf.zeros([2, 1]))
+        for rate, updates in zip(rates, lengths):
+            if reuses:
+                w.assign(tf.random.normal([2, 1]))
+            else:
+                w = tf.Variable(tf.random.normal([2, 1]))
+            train_on_tape(lambda w=w: mse(X @ w, Y, w), [w], updates, rate)
+
+    result = check_programs(two_runs_in_sessions, new)
+    assert (result.verdict, result.first_difference) == (
+        "different" if departure else "equivalent",
+        departure,
+    )
+    assert result.runs == [10, 20]
+    if lengths != (10, 20):
+        assert "in training run 1" in result.causes[0].detail
+
+
+@pytest.mark.parametrize("bound", [1.0, 1.1])
+def test_a_clip_after_each_step_belongs_to_the_update(bound):
+    def old():
+        w = v1.Variable(tf.zeros([2, 1]))
+        train = descent(0.05)().minimize(mse(X @ w, Y, w))
+        clip = v1.assign(w, tf.clip_by_value(w, -1, 1))
+        with v1.Session() as sess:
+            sess.run(w.initializer)
+            for _ in range(30):
+                sess.run(train)
+                sess.run(clip)
+
+    def new():
+        w = tf.Variable(tf.zeros([2, 1]))
+        for _ in range(30):
+            train_on_tape(lambda: mse(X @ w, Y, w), [w], 1)
+            w.assign(tf.clip_by_value(w, -bound, bound))
+
+    result = check_programs(old, new)
+    assert result.updates == {"legacy": 30, "eager": 30}
+    assert result.verdict == ("equivalent" if bound == 1 else "different")
+
+
+def test_gradients_worked_out_by_hand():
+    def old():
+        w = v1.Variable(tf.random.normal([2, 1]))
+        step = v1.assign(w, w - 0.1 / 32 * tf.matmul(X.T, X @ w - Y))
+        with v1.Session() as sess:
+            sess.run(w.initializer)
+            for _ in range(20):
+                sess.run(step)
+
+    def new(rate=0.1):
+        w = tf.Variable(tf.random.normal([2, 1]))
+        for _ in range(20):
+            w.assign(w - rate / 32 * tf.matmul(X.T, X @ w - Y))
+
+    assert check_programs(old, new).verdict == "equivalent"
+    assert check_programs(old, lambda: new(0.11)).first_difference == 1
+
+
+def test_a_change_that_cannot_be_watched_is_never_equivalent():
+    def old():
+        w = v1.Variable(tf.zeros([2, 1]))
+        train_in_session(mse(X @ w, Y, w))
+
+    def new():
+        w = tf.Variable(tf.zeros([2, 1]))
+        train_on_tape(lambda: mse(X @ w, Y, w), [w])
+        tf.raw_ops.AssignSubVariableOp(resource=w.handle, value=tf.ones([2, 1]))
+
+    result = check_programs(old, new)
+    assert result.verdict == "undecided"
+    assert "cannot be watched" in result.summary
+
+
+@pytest.mark.parametrize("xla", [False, True])
+@pytest.mark.parametrize(("late_rate", "departure"), [(0.05, None), (0.04, 13)])
+def test_a_whole_loop_in_one_function_that_makes_its_own_variables(xla, late_rate, departure):
+    def new():
+        made = []
+
+        @tf.function(jit_compile=xla)
+        def train():
+            if not made:
+                made.extend([tf.Variable(tf.zeros([2, 1])), tf.Variable(tf.zeros([1]))])
+            for update in tf.range(30):
+                with tf.GradientTape() as tape:
+                    loss = mse(X @ made[0] + made[1], Y, None)
+                for variable, gradient in zip(made, tape.gradient(loss, made)):
+                    variable.assign_sub(tf.where(update < 12, 0.05, late_rate) * gradient)
+
+        train()
+
+    result = check_programs(legacy(), new)
+    assert result.first_difference == departure
+    assert result.verdict == ("different" if departure else "equivalent")
+
+
+def test_a_v1_optimizer_used_eagerly():
+    new = rewrite(optimizer=lambda: v1.train.MomentumOptimizer(0.01, 0.9), batch=in_eights)
+    old = legacy(optimizer=lambda: v1.train.MomentumOptimizer(0.01, 0.9), batch=in_eights)
+    assert check_programs(old, new).verdict == "equivalent"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_generated_pairs(seed):
+    case = generated.draw(seed)
+    assert generated.check(case).verdict == "equivalent"
+    mistaken = generated.with_mistake(case)
+    result = generated.check(mistaken)
+    assert (result.verdict, result.first_difference) == ("different", mistaken.when)
+
+
+def test_updates_before_inside_and_after_a_loop_arrive_in_order():
+    def new():
+        w, b = tf.Variable(tf.zeros([2, 1])), tf.Variable(tf.zeros([1]))
+        optimizer = keras.optimizers.SGD(0.001)
+
+        def update():
+            with tf.GradientTape() as tape:
+                loss = mse(X @ w + b, Y, w)
+            optimizer.apply(tape.gradient(loss, [w, b]), [w, b])
+
+        @tf.function
+        def five_updates():
+            update()
+            for _ in tf.range(3):
+                update()
+            update()
+
+        for _ in range(200):
+            five_updates()
+
+    result = check_programs(legacy(1000, descent(0.001)), new)
+    assert result.verdict == "equivalent"
+    assert not any("lockstep" in note for note in result.notes)
