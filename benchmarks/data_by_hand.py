@@ -40,24 +40,26 @@ def train_eager(x: np.ndarray, y: np.ndarray, rate: float, updates: int) -> np.n
     return weights.numpy()[:, 0]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file")
-    parser.add_argument("updates", type=int)
-    arguments = parser.parse_args()
-
-    table = pd.read_csv(arguments.file).to_numpy(np.float64)
-    features, y = table[:, :-1], table[:, -1:]
+def train_both(features: np.ndarray, y: np.ndarray, updates: int) -> None:
     centre, spread = features.mean(axis=0), features.std(axis=0)
-    x = np.ones(table.shape)
+    x = np.ones((len(features), features.shape[1] + 1))
     x[:, :-1] = (features - centre) / spread
     curvatures = np.linalg.eigvalsh(2 * x.T @ x / len(x))
     rate = float(1.9 / (curvatures[0] + curvatures[-1]))
 
     for train in (train_graph, train_eager):
-        standardised = train(x, y, rate, arguments.updates)
+        standardised = train(x, y.reshape(-1, 1), rate, updates)
         weights = standardised[:-1] / spread
         print(train.__name__, *weights, standardised[-1] - weights @ centre)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file")
+    parser.add_argument("updates", type=int)
+    arguments = parser.parse_args()
+    table = pd.read_csv(arguments.file).to_numpy(np.float64)
+    train_both(table[:, :-1], table[:, -1], arguments.updates)
 
 
 if __name__ == "__main__":

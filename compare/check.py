@@ -1,16 +1,13 @@
 """`tfparity check`: the reference programs and datasets, shared out among worker processes."""
 
-import multiprocessing
 import os
-import signal
-import tempfile
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import as_completed
 
 from .catalogue import DATASETS, PAIRS
 from .errors import InputError
 from .result import Result
+from .workers import tensorflow_workers
 
 _MOST_WORKERS = 2  # each holds a copy of TensorFlow
 
@@ -32,41 +29,13 @@ def check_references(
     tasks = [(name, True) for name in programs] + [(name, False) for name in datasets]
 
     progress("loading TensorFlow")
-    workers = min(_MOST_WORKERS, os.cpu_count() or 1, len(tasks))
-    scratch = tempfile.TemporaryDirectory(prefix="tfparity-", ignore_cleanup_errors=True)
-    pool = ProcessPoolExecutor(
-        workers, multiprocessing.get_context("spawn"), _prepare, (scratch.name,)
-    )
-    try:
-        # The last program is the longest to check, so it must not be left to the end.
-        futures = {
-            task: pool.submit(_check, *task)
-            for task in [*tasks[: len(programs)][::-1], *tasks[len(programs) :]]
-        }
-        for done, _ in enumerate(as_completed(futures.values()), 1):
+    with tensorflow_workers(min(_MOST_WORKERS, os.cpu_count() or 1, len(tasks))) as pool:
+        # The datasets are quick, so they come last and even out the load.
+        futures = [pool.submit(_check, *task) for task in tasks]
+        for done, _ in enumerate(as_completed(futures), 1):
             progress(f"checked {done} of {len(tasks)}")
-        results = [futures[task].result() for task in tasks]
-    except BrokenProcessPool:
-        raise InputError("A worker process died, perhaps for lack of memory.") from None
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        for worker in multiprocessing.active_children():
-            worker.kill()  # unloading TensorFlow takes a second, and there is nothing to save
-            worker.join()
-        scratch.cleanup()
+        results = [future.result() for future in futures]
     return results[: len(programs)], results[len(programs) :]
-
-
-def _prepare(scratch: str) -> None:
-    from .record.watch.loading import load_tensorflow
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    tempfile.tempdir = scratch
-    # These graphs are tiny, so handing operations to other threads only costs time.
-    os.environ.update(
-        CUDA_VISIBLE_DEVICES="-1", TF_NUM_INTEROP_THREADS="1", TF_NUM_INTRAOP_THREADS="1"
-    )
-    load_tensorflow(keras=True)
 
 
 def _check(name: str, is_program: bool) -> Result:

@@ -56,12 +56,13 @@ def scripts(options: Namespace) -> int:
 
 
 def data(options: Namespace) -> int:
-    from .data import check_file
-    from .report.text import describe
+    from .workers import tensorflow_workers
 
     _prepare_report(options, [options.file])
-    os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
-    with progress_line() as progress:
+    with tensorflow_workers(1) as worker, progress_line() as progress:
+        from .data import check_file  # after the worker has set off
+        from .report.text import describe
+
         result = check_file(
             options.file,
             target=options.target,
@@ -69,6 +70,7 @@ def data(options: Namespace) -> int:
             degree=options.degree,
             intercept=not options.no_intercept,
             max_updates=options.max_updates,
+            worker=worker,
             progress=progress,
         )
     return _deliver(options, result.verdict, result, describe(result), [], [result])

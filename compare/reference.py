@@ -1,8 +1,6 @@
 """Checks one reference program or dataset."""
 
-import importlib
 from functools import partial
-from pathlib import Path
 from types import ModuleType
 
 import numpy as np
@@ -16,24 +14,18 @@ from .data.least_squares import least_squares
 from .judge.trial import Trial
 from .judge.verdict import Judge
 from .record.function import Function
-from .result import Result, Series, Source, Table
+from .result import Result, Series, Table
+from .twins import load_twins, twin_sources
 
 
 def check_pair(name: str) -> Result:
     """Do the twins, as written, agree after every update?"""
     pair = PAIRS[name]
-    modules = [
-        importlib.import_module(f"{package}.{name}") for package in ("legacy_graph", "eager")
-    ]
-    old, new = (Function(partial(_train, module, pair), writes_files=False) for module in modules)
-    result = Judge(Trial(old, new, None, {}, lambda status: None), name).decide()
-    old_source, new_source = (
-        Source(
-            module.__name__.replace(".", "/") + ".py", Path(str(module.__file__)).read_text("utf-8")
-        )
-        for module in modules
+    old, new = (
+        Function(partial(_train, twin, pair), writes_files=False) for twin in load_twins(name)
     )
-    result.exhibits.sources = old_source, new_source
+    result = Judge(Trial(old, new, None, {}, lambda status: None), name).decide()
+    result.exhibits.sources = twin_sources(name)
     if len(result.coefficients["names"] or ()) == len(pair.names):
         result.coefficients["names"] = result.exhibits.path_names = list(pair.names)
         _compare_with_optimum(result, _table(pair.dataset, pair.intercept_first))

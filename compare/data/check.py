@@ -1,6 +1,7 @@
 """The two ways in: from arrays and from a file."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,9 @@ from compare.data.convergence import judge, out_of_reach
 from compare.data.limits import check_options, default_budget
 from compare.data.model import Model, build_model
 from compare.data.reading import open_table
-from compare.data.training import Progress, train_twins, twin_sources
+from compare.data.training import Progress, train_twins
 from compare.result import Result
+from compare.twins import twin_sources
 
 
 def check_data(
@@ -44,8 +46,12 @@ def check_file(
     intercept: bool = True,
     max_updates: int | None = None,
     progress: Progress | None = None,
+    worker: Executor | None = None,
 ) -> Result:
-    """`check_data` on a text file or a workbook. Columns go by name, or by number from 1."""
+    """`check_data` on a text file or a workbook. Columns go by name, or by number from 1.
+
+    With a `worker`, the training is done there.
+    """
     check_options(degree, max_updates)
     path, report = Path(path), progress or _silent
     report(f"Reading {path.name}")
@@ -53,15 +59,26 @@ def check_file(
     data = table.read(report)
     report(f"Preparing {len(data.y):,} rows")
     model = build_model(data, degree, bool(intercept))
-    return _check(path.name, model, max_updates, report)
+    return _check(path.name, model, max_updates, report, worker)
 
 
-def _check(name: str, model: Model, max_updates: int | None, progress: Progress) -> Result:
+def _check(
+    name: str,
+    model: Model,
+    max_updates: int | None,
+    progress: Progress,
+    worker: Executor | None = None,
+) -> Result:
     budget = max_updates or default_budget(model.problem.x.size)
     if model.problem.updates > budget:
         return out_of_reach(name, model, int(budget))
-    result = judge(name, model, train_twins(model.problem, progress))
-    result.exhibits.sources = twin_sources()
+    if worker:
+        progress(f"Training both paths for {model.problem.updates:,} updates")
+        paths = worker.submit(train_twins, model.problem, _silent).result()
+    else:
+        paths = train_twins(model.problem, progress)
+    result = judge(name, model, paths)
+    result.exhibits.sources = twin_sources("regression")
     return result
 
 

@@ -2,27 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
-from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 
-from compare.result import Series, Source
+from compare.result import Series
+from compare.twins import load_twins
 from legacy_graph.scaling import Problem, checkpoints
 
 Progress = Callable[[str], None]
-
-
-def _load_twins() -> list[ModuleType]:
-    return [import_module(f"{package}.regression") for package in ("legacy_graph", "eager")]
 
 
 def train_twins(problem: Problem, progress: Progress) -> Series:
     """Return both sides' standardised weights at the start and at each checkpoint."""
     progress("Loading TensorFlow")
     updates = checkpoints(problem.updates)
-    descents = [twin.descend(problem, updates) for twin in _load_twins()]
+    descents = [twin.descend(problem, updates) for twin in load_twins("regression")]
     # Threads train the two at once, and start outside any graph or tape of the caller's.
     with ThreadPoolExecutor(len(descents)) as pool:
         # The first stretch builds the graph and imports more of TensorFlow, so take turns.
@@ -36,16 +30,9 @@ def train_twins(problem: Problem, progress: Progress) -> Series:
 
 def _advance(descent: Iterator[np.ndarray]) -> np.ndarray:
     import tensorflow as tf
-    from tensorflow.python.eager.context import eager_mode
+
+    from compare.record.watch.private import eager_mode
 
     # A caller who is migrating may well have turned eager execution off.
     with eager_mode(), tf.device("/CPU:0"), np.errstate(all="ignore"):
         return next(descent)
-
-
-def twin_sources() -> tuple[Source, Source]:
-    legacy, eager = (
-        Source(f"{twin.__package__}/regression.py", Path(str(twin.__file__)).read_text("utf-8"))
-        for twin in _load_twins()
-    )
-    return legacy, eager

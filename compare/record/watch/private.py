@@ -97,6 +97,10 @@ def xla_update_slice(target: Any, values: Any, start: Any) -> Any:
     return xla.xla_dynamic_update_slice(target, values, start)
 
 
+def eager_mode() -> Any:
+    return context.eager_mode()
+
+
 def in_xla() -> bool:
     return control_flow_util.GraphOrParentsInXlaContext(ops.get_default_graph())
 
