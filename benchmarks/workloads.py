@@ -17,7 +17,8 @@ _LEGACY = """\
 x, y = tf.placeholder(tf.float32, [None, SIZES[0]]), tf.placeholder(tf.float32, [None, 1])
 out = x
 for layer, shape in enumerate(zip(SIZES, SIZES[1:])):
-    w, b = tf.Variable(tf.random_normal(shape, stddev=0.05, seed=1)), tf.Variable(tf.zeros(shape[1]))
+    w = tf.Variable(tf.random_normal(shape, stddev=0.05, seed=1))
+    b = tf.Variable(tf.zeros(shape[1]))
     out = tf.matmul(tf.nn.relu(out) if layer else out, w) + b
 loss = tf.reduce_mean(tf.square(out - y))
 train = tf.train.GradientDescentOptimizer(0.001).minimize(loss)

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from pairs import X, Y, in_eights, legacy, mse, rewrite, v1
+from pairs import X, Y, in_eights, legacy, mse, rewrite, train_on_tape, v1
 
 from compare import check_programs
 
@@ -122,6 +122,18 @@ def test_cause(name):
     result = check_programs(old, new)
     assert [cause.kind for cause in result.causes] == kinds
     assert words in f"{result.causes[0].detail} {result.causes[0].fix}"
+
+
+def test_data_are_found_when_an_operation_is_handed_the_variable_itself():
+    def new():
+        w, b = tf.Variable(tf.zeros([2])), tf.Variable(0.0)
+        sample_scaled = X / X.std(0, ddof=1)
+        train_on_tape(
+            lambda: mse(tf.add(tf.linalg.matvec(sample_scaled, w), b), Y[:, 0], w), [w, b]
+        )
+
+    result = check_programs(legacy(20, batch=lambda update: (X / X.std(0), Y)), new)
+    assert "0.9843 times the legacy one" in result.causes[0].detail
 
 
 @pytest.mark.parametrize("wrap", [lambda step: step, tf.function])

@@ -359,3 +359,12 @@ def test_updates_before_inside_and_after_a_loop_arrive_in_order():
     result = check_programs(legacy(1000, descent(0.001)), new)
     assert result.verdict == "equivalent"
     assert not any("lockstep" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("wrap", [lambda step: step, tf.function])
+def test_an_optimizer_that_accumulates_makes_one_update_of_several_calls(wrap):
+    def accumulating():
+        return keras.optimizers.SGD(0.05, gradient_accumulation_steps=4)
+
+    result = check_programs(legacy(10), rewrite(40, accumulating, batch=in_eights, wrap=wrap))
+    assert (result.verdict, result.updates["eager"]) == ("equivalent", 10)

@@ -4,8 +4,8 @@ import numpy as np
 
 from ..result import Difference, Gaps, Node, Result, Series, Updates
 from .follower import SMALL_MODEL, Follower
-from .ledger import Accounts
 from .legacy import Side
+from .rounding import Finding
 
 _POINTS = 1500
 
@@ -43,14 +43,15 @@ def fill_in(result: Result, free: Follower, limit: int | None) -> None:
         result.exhibits.path_names = first.names(SMALL_MODEL)
 
 
-def fill_in_difference(result: Result, accounts: Accounts, gradual: bool = False) -> None:
+def fill_in_difference(result: Result, finding: Finding) -> None:
     """At the first departure, or else where the two came nearest to one."""
+    accounts = finding.accounts
     if not len(accounts):
         return
     observed, allowed = accounts.observed, accounts.allowed
-    if gradual:
+    if finding.gradual:
         observed, allowed = accounts.drift, accounts.drift_allowed
-    if (result.first_difference or 0) > len(accounts):  # one side's update is NaN or infinite
+    if (finding.departure or 0) > len(accounts):  # one side's update is NaN or infinite
         observed = np.vstack([observed, np.full(observed.shape[1], np.inf)])
         allowed = np.vstack([allowed, allowed[-1]])
     with np.errstate(all="ignore"):
@@ -58,7 +59,7 @@ def fill_in_difference(result: Result, accounts: Accounts, gradual: bool = False
     rows = np.arange(len(ratio))
     worst = np.where(ratio.any(axis=1), ratio.argmax(axis=1), allowed.argmax(axis=1))
     observed, allowed, ratio = observed[rows, worst], allowed[rows, worst], ratio[rows, worst]
-    departure = (result.first_difference or 0) - 1
+    departure = (finding.departure or 0) - 1
     at = departure if 0 <= departure < len(rows) else int(ratio.argmax())
     result.difference = Difference(observed=float(observed[at]), allowed=float(allowed[at]))
 

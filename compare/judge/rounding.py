@@ -13,15 +13,12 @@ import numpy as np
 
 from .follower import Follower
 from .ledger import Accounts, fading_max, first_update
+from .obstacles import unrepeatable
 from .trial import Trial
 
 _SPREADS_ALLOWED = 4
 _SPREAD_MEMORY = 0.9
 _JITTER_TRIALS = 8
-
-
-class Unrepeatable(Exception):
-    """The side that is named does something else each time that it runs."""
 
 
 @dataclass
@@ -50,7 +47,7 @@ def weigh(trial: Trial, locked: Follower, free: Follower) -> Finding:
     if suspect and departure != suspect:
         _require_repeatable(trial, accounts, suspect)
     if departure is None and _parted_without_cause(free, accounts):
-        raise Unrepeatable("rewrite")
+        raise unrepeatable("eager")
     if departure is None and len(locked.not_finite) == 1:
         departure = len(accounts) + 1
     drifted = _drifted(widened, free.ledger.accounts())
@@ -99,4 +96,4 @@ def _require_repeatable(trial: Trial, accounts: Accounts, update: int) -> None:
     row = update - 1
     margin = accounts.allowed[row] + 0.05 * accounts.observed[row]
     if len(again) < update or (abs(again.observed[row] - accounts.observed[row]) > margin).any():
-        raise Unrepeatable("rewrite")
+        raise unrepeatable("eager")

@@ -13,9 +13,10 @@ import numpy as np
 
 from .alignment import Alignment
 from .clue import Clue, clues_of, fit
+from .decided import Decided
 from .follower import Follower
 from .pairing import NONE, Pairs, sides, transposed
-from .starts import Choices, Unstartable
+from .starts import Choices
 from .trial import Trial
 
 EARLY = 5  # a wrong pairing shows within this many updates of a start
@@ -39,7 +40,7 @@ def search(trial: Trial, examined: Follower, departure: int) -> Outcome:
     try:
         choices = Choices(trial.choices.mapping, dict(trial.choices.pairs))
         probed = clues_of(trial.examine(updates, choices, _probe_for(alignment), lockstep=False))
-    except Unstartable:
+    except Decided:  # the rewrite cannot be started from the probe
         probed = {}
     probe = probed.get(first)
     by_variable = _is_by_variable(alignment)

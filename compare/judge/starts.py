@@ -11,15 +11,12 @@ import numpy as np
 
 from ..record.watch.messages import Ready, Start, Weight
 from .alignment import epsilon
+from .decided import Decided
 from .legacy import Again, Layout, Legacy
 from .pairing import NONE, Pairs, mapped, pair
 
 JITTER_ROUNDINGS = 4
 _FIRST_STEPS = 100  # a start of zero has no size, so the size that it will soon have stands in
-
-
-class Unstartable(Exception):
-    """The rewrite sets this variable where its start cannot be replaced."""
 
 
 @dataclass
@@ -87,7 +84,11 @@ class Starter:
             if not self._holds(start, weight, wanted):
                 wrong[weight.id] = wanted
                 if np.array_equal(self._choices.starts.get(weight.id, []), wanted, equal_nan=True):
-                    raise Unstartable(weight.name)
+                    raise Decided(
+                        "undecided",
+                        f"The rewrite sets {weight.name} inside the tf.function that trains it, so "
+                        "it cannot be given the legacy start. Set it before the call.",
+                    )
             elif weight.id in start.own_values:
                 self.overridden.append((weight, start.own_values[weight.id].ravel(), wanted))
         self._choices.pairs.update(pairs)

@@ -133,6 +133,9 @@ class Interpreter:
 
     def _stop(self) -> None:
         if self._process:
+            if sys.platform != "win32":  # along with whatever the script started
+                with contextlib.suppress(OSError):
+                    os.killpg(self._process.pid, signal.SIGKILL)
             self._process.kill()
             self._process.wait()
             self._process = None

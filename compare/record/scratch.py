@@ -16,6 +16,7 @@ from pathlib import Path
 
 from .watch.links import link
 
+_PREFIX = "tfparity-scratch-"
 _COPIED_BYTES = 16_000_000
 _COPIED_ENTRIES = 200
 _LEVELS_UP = 3  # as far as "../../../data" reaches
@@ -39,7 +40,7 @@ def scratch(script_folder: Path | None = None) -> Iterator[Scratch]:
     """Relative paths find what is in the working directory, or failing that beside the script."""
     here = Path.cwd()
     beside = script_folder or here
-    with tempfile.TemporaryDirectory(prefix="tfparity-", ignore_cleanup_errors=True) as name:
+    with tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as name:
         root = Path(name).resolve()
         folder = _mirror([here] if beside == here else [here, beside], root / "cwd")
         copy = folder if beside == here else _mirror([beside], root / "script")
@@ -70,13 +71,15 @@ def _fill(source: Path, target: Path) -> None:
     while waiting:
         entry, parent = waiting.popleft()
         copy = os.path.join(parent, entry.name)
-        if entries_left > 0 and os.access(entry, os.R_OK):
-            if entry.is_file() and entry.stat().st_size <= bytes_left:
+        # Code is always copied, or the real folder would be found by resolving `__file__`.
+        is_code = entry.name.endswith((".py", ".ipynb")) and parent == str(target)
+        if (entries_left > 0 or is_code) and os.access(entry, os.R_OK):
+            if entry.is_file() and (is_code or entry.stat().st_size <= bytes_left):
                 entries_left, bytes_left = entries_left - 1, bytes_left - entry.stat().st_size
                 shutil.copy2(entry, copy)
                 continue
             if entry.is_dir() and not entry.name.startswith("."):
-                inside = list(itertools.islice(_entries(Path(entry)), entries_left + 1))
+                inside = list(itertools.islice(_entries(Path(entry)), max(entries_left, 0) + 1))
                 if len(inside) + len(waiting) <= entries_left:
                     entries_left -= 1
                     os.mkdir(copy)
@@ -87,4 +90,4 @@ def _fill(source: Path, target: Path) -> None:
 
 def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
     with contextlib.suppress(PermissionError), os.scandir(folder) as entries:
-        yield from (entry for entry in entries if not entry.name.startswith("tfparity-"))
+        yield from (entry for entry in entries if not entry.name.startswith(_PREFIX))

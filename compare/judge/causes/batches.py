@@ -45,9 +45,9 @@ def batch(window: Window, legacy: bool) -> Batch | None:
         if rows in (1, len(array), array.shape[-1])
     ]
     columns = [column for table in tables for column in _as_labels(table).T]
-    if len(columns) > _MOST_COLUMNS:
-        varied = [column for column in columns if np.ptp(column)] or columns
-        columns = varied[:_MOST_COLUMNS] + varied[-1:]
+    # Ones for a bias, or zeros inside a loss, belong to the way that a model is written.
+    columns = [column for column in columns if np.ptp(column)] or columns
+    columns = columns[:_MOST_COLUMNS] + columns[_MOST_COLUMNS:][-1:]
     return Batch(rows, columns, any(varies))
 
 
@@ -67,18 +67,23 @@ def batch_cause(window: Window) -> Cause | None:
     lone_new = [column for column in new.columns if not _among(column, old.columns)]
     if not lone_old or not lone_new:
         return None
-    shared = len(old.columns) > len(lone_old) and any(
-        np.ptp(column) or old.rows == 1 for column in old.columns if _among(column, new.columns)
-    )
     for theirs in lone_new:
         for ours in lone_old:
-            if cause := _altered(ours, theirs, window):
+            if cause := _altered(ours, theirs):
                 return cause
-    if shared:
+    if len(lone_old) < len(old.columns):
         return _data("some of the columns are the same and others are not", lone_old, lone_new)
     if old.changes or new.changes:
         return _other_rows(window, old, new, lone_old, lone_new)
     return _data("the two programs train on different numbers", lone_old, lone_new)
+
+
+def takes_other_rows(window: Window) -> bool:
+    """Whether both sides move through their data in batches of one size, and differ in the rows."""
+    old, new = batch(window, legacy=True), batch(window, legacy=False)
+    if not (old and new and old.changes and new.changes and old.rows == new.rows):
+        return False
+    return getattr(batch_cause(window), "kind", None) == "batch-order"
 
 
 def _other_size(window: Window, old: Batch, new: Batch) -> Cause:
@@ -116,7 +121,7 @@ def _other_rows(
     )
 
 
-def _altered(old: np.ndarray, new: np.ndarray, window: Window) -> Cause | None:
+def _altered(old: np.ndarray, new: np.ndarray) -> Cause | None:
     """The same rows, with other values in them."""
     if len(old) < 4 or not np.ptp(old):
         return None
@@ -160,5 +165,11 @@ def _rows(count: int) -> str:
 
 
 def _samples(old: list[np.ndarray], new: list[np.ndarray]) -> str:
-    ours, theirs = (", ".join(f"{value:.5g}" for value in side[0][:3]) for side in (old, new))
-    return f"a column begins {ours} in the legacy program and {theirs} in the rewrite"
+    """The first value that sets a legacy column apart from the rewrite's most similar one."""
+    ours = old[0]
+    theirs = max(new, key=lambda column: np.isclose(ours, column, rtol=1e-6).sum())
+    row = int(np.argmin(np.isclose(ours, theirs, rtol=1e-6)))
+    return (
+        f"row {row + 1} of the batch has {ours[row]:.6g} in the legacy program and "
+        f"{theirs[row]:.6g} in the rewrite"
+    )

@@ -20,11 +20,13 @@ def diagnose(window: Window) -> list[Cause]:
     # Gradients in proportion show that the batches are the same, however they look.
     batch = None if factor else batch_cause(window)
     broadcast = None if same_gradient else losses.broadcast_cause(window)
+    if broadcast and batch and batch.kind == "data":
+        batch = None  # the data look different because they were broadcast
     if stale:
         causes.append(stale)
     elif batch or broadcast:
         reduction = losses.reduction_cause(window) if batch else None
-        causes += filter(None, [batch, broadcast, reduction])
+        causes += filter(None, [broadcast, batch, reduction])
     elif not any(cause.kind == "variables" for cause in causes):
         causes += losses.loss_causes(window)
 
@@ -88,5 +90,5 @@ def unknown(window: Window | None) -> Cause:
     if left < 1e-3:
         detail += f"; the whole step is {times(factor)} the legacy one"
     if now.old.gradient is None:
-        detail += ". The legacy gradient is not known here: a recording keeps it for 4 updates"
+        detail += ". No legacy gradient is known: it is hand-made, or late in a recording"
     return Cause("unknown", detail)

@@ -94,6 +94,8 @@ def scale_cause(window: Window, factor: float) -> Cause:
     elif factor < 0:
         return _other_loss(window.now)
     rows = getattr(batch(window, legacy=True), "rows", 1)
+    if old.reduction == new.reduction:
+        rows = 1
     if rows > 1 and close(factor, rows, 1e-3):
         detail += f": a sum over the batch of {rows:,} where the original takes the mean"
     elif rows > 1 and close(factor, 1 / rows, 1e-3):

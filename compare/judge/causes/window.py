@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..clue import Clue
+from ..clue import Clue, clues_of
+from ..follower import Follower
 
 CLOSE = 2e-4  # two float32 gradients that are meant to be equal are well within this
 
@@ -30,6 +31,11 @@ class Window:
     @property
     def all(self) -> list[Clue]:
         return [clue for clue in self.clues.values() if clue.alignment is self.now.alignment]
+
+
+def window_at(examined: Follower, update: int) -> Window | None:
+    clues = clues_of(examined)
+    return Window(clues, update, update in examined.alignments) if update in clues else None
 
 
 def close(a: float, b: float, within: float = CLOSE) -> bool:

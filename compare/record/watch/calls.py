@@ -129,7 +129,7 @@ class Runner:
 
     def _close(self, close: Callable[[Any], None], session: Any) -> None:
         self._calls = {
-            key: call for key, call in self._calls.items() if call.session is not session
+            key: call for key, call in self._calls.copy().items() if call.session is not session
         }
         close(session)
 

@@ -99,9 +99,14 @@ class Clues:
             self._eager_ops[id(output)] = tf.compat.as_str(kind), flat, output
 
     def _eager_producer(self, value: Any) -> tuple[str, list[Any]]:
+        if id(value) in self._eager_ops:
+            return self._eager_ops[id(value)][:2]
         if self._find(value) or getattr(value, "dtype", None) is tf.resource:
             return "ReadVariableOp", []
-        return self._eager_ops.get(id(value), ("Const", []))[:2]
+        # An operation that is handed a variable reads it in C++, unseen, so only the value tells.
+        weights = (variable.value for variable in self._recorder.used)
+        is_read = tf.is_tensor(value) and any(np.array_equal(value, each) for each in weights)
+        return ("ReadVariableOp" if is_read else "Const"), []
 
 
 def _tensors(value: Any) -> list[Any]:

@@ -18,7 +18,7 @@ import numpy as np
 from . import frames
 from .patches import Patches
 
-SEED = 0
+SEED = 20151109  # unlike any that a script would choose. Recordings depend on it.
 _KEPT_VALUES = 20_000_000
 _NOT_DRAWS = {"seed", "get_state", "set_state", "getstate", "setstate", "spawn"}
 

@@ -6,9 +6,11 @@ import gc
 import importlib
 import logging
 import os
+import re
 import sys
 import warnings
 
+_NAGS = re.compile("deprecated|tf.function retracing")
 _KERAS = ("keras.src.optimizers", "tf_keras.src.optimizers")
 
 
@@ -33,4 +35,4 @@ def load_tensorflow(keras: bool) -> None:
         os.close(null)
         for name in put_off:
             del sys.modules[name]
-    logging.getLogger("tensorflow").setLevel(logging.ERROR)
+    logging.getLogger("tensorflow").addFilter(lambda record: not _NAGS.search(record.getMessage()))

@@ -8,7 +8,7 @@ from __future__ import annotations
 import itertools
 import time
 from dataclasses import dataclass, field
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Write:
     plain: bool  # an assignment that need not build on the old value
     location: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
+    counts: Iterator[bool] | None = None  # which of its calls really write, if not all
 
 
 class Recorder:
@@ -105,6 +106,8 @@ class Recorder:
         """Notes new values. Returns what the variables should hold: in lockstep, other values."""
         if self.ended:
             raise Stop
+        if write.counts and not next(write.counts):
+            return values
         variables, first = write.variables, write.variables[0]
         if not first.trained or (write.plain and not write.opens and not first.followed):
             for variable, value in zip(variables, values):

@@ -35,6 +35,9 @@ _EITHER_SIDE = {
     "No space left on device": "The disk is full. Free some space, or point TMPDIR elsewhere.",
 }
 _LEGACY = {
+    "is not available with Keras 3": (
+        "That needs Keras 2, which cannot be loaded beside Keras 3. Pass the program as a file."
+    ),
     r"has no attribute '(contrib|estimator)'|named 'tensorflow\.(contrib|examples|estimator)": (
         "tf.contrib, tf.estimator and tensorflow.examples exist only in TensorFlow 1. Install "
         "1.15 on Python 3.7, and give that interpreter to `scripts` with --legacy-python."

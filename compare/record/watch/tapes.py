@@ -39,6 +39,7 @@ class Tapes:
         self._relay = Relay(recorder)
         self._clues = Clues(patches, recorder, self._relay, self._find)
         self._watched: dict[int, Watched] = {}
+        self._turns: dict[int, tuple[Any, Iterator[bool]]] = {}
         self._token = object()
         self._depth = 0  # of our own work, or of an optimizer's: writes there are not news
         self._new_tape = self._opens = False
@@ -101,7 +102,7 @@ class Tapes:
         variable = self._unwatched(original, *args, **kwargs)
         if self._depth or private.in_v1_graph() or not variable.dtype.is_floating:
             return variable
-        if not variable.shape.is_fully_defined():
+        if not variable.shape.num_elements():  # unknown, or none
             return variable
         alive = weakref.ref(variable, functools.partial(self._forget, id(variable)))
         watched = Watched(variable, lambda: self._read(alive()), lambda v: self._load(alive(), v))
@@ -232,6 +233,11 @@ class Tapes:
         write = Write(watched, "optimizer", False, False)
         if not watched[0].followed:
             write.settings = optimizer_settings(optimizer)
+        # Such an optimizer only adds up gradients, but for every so many calls.
+        period = getattr(optimizer, "gradient_accumulation_steps", None)
+        if period:
+            turns = itertools.cycle([False] * (period - 1) + [True])
+            write.counts = self._turns.setdefault(id(optimizer), (optimizer, turns))[1]
         self._report([_backing(variable) for variable, _ in pairs], write)
         return result
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import importlib
 import importlib.abc
 import importlib.util
@@ -14,7 +15,10 @@ import tensorflow as tf
 
 from . import private
 
-_CHOOSES_ITS_MODE = re.compile(rb"^[^#\n]*\b(disable_v2_behavior|disable_eager_execution)\(", re.M)
+_CHOOSES_ITS_MODE = re.compile(
+    rb"^[^#\n]*?(compat\.v1\.)?disable_(?:v2_behavior|eager_execution)\(", re.MULTILINE
+)
+_WRITTEN_FOR_TF2 = re.compile(r"(tensorflow\w*|tensorboard|keras|tf_keras|_tfparity_watch)\b")
 
 
 def pose_as_tf1(source: bytes) -> None:
@@ -22,25 +26,19 @@ def pose_as_tf1(source: bytes) -> None:
     if not private.TF2:
         return
     sys.meta_path.insert(0, _OldKeras())
-    if _CHOOSES_ITS_MODE.search(source):  # written for TensorFlow 2, so `tf` has to stay that
-        return
-    with private.quiet():
-        tf.compat.v1.disable_v2_behavior()
-    builtins.__import__ = _importing_v1(builtins.__import__)
+    choice = _CHOOSES_ITS_MODE.search(source)
+    if not choice:
+        with private.quiet():
+            tf.compat.v1.disable_v2_behavior()
+    if not (choice and choice.group(1)):  # if it spells out tf.compat.v1, then `tf` means TF2
+        builtins.__import__ = functools.partial(_import, builtins.__import__)
 
 
-def _importing_v1(original: Any) -> Any:
-    def import_(
-        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-    ) -> Any:
-        module = original(name, globals, locals, fromlist, level)
-        if module is not tf:
-            return module
-        # Libraries written for TensorFlow 2, tf-keras among them, need the real one.
-        installed = "site-packages" in str((globals or {}).get("__file__"))
-        return module if installed else tf.compat.v1
-
-    return import_
+def _import(original: Any, name: str, globals: Any = None, *args: Any, **kwargs: Any) -> Any:
+    module = original(name, globals, *args, **kwargs)
+    if name == "tensorflow" and not _WRITTEN_FOR_TF2.match((globals or {}).get("__name__", "")):
+        return tf.compat.v1
+    return module
 
 
 class _OldKeras(importlib.abc.MetaPathFinder, importlib.abc.Loader):

@@ -49,6 +49,8 @@ class Watched:
         return now is None or np.asarray(now).tobytes() == np.asarray(self.value).tobytes()
 
     def start_from(self, value: np.ndarray) -> None:
+        if np.isnan(value).all():
+            return
         if not self.overridden:
             self._own, self.overridden = self.value, True
         self.value = self._filled(value.reshape(self.shape))
