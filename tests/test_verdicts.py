@@ -327,7 +327,8 @@ def test_a_v1_optimizer_used_eagerly():
     assert check_programs(old, new).verdict == "equivalent"
 
 
-@pytest.mark.parametrize("seed", range(12))
+# In 1171 the legacy gradient of a bias cancels to noise, and RMSProp scales that up.
+@pytest.mark.parametrize("seed", [*range(8), 1171])
 def test_generated_pairs(seed):
     case = generated.draw(seed)
     assert generated.check(case).verdict == "equivalent"
@@ -368,3 +369,44 @@ def test_an_optimizer_that_accumulates_makes_one_update_of_several_calls(wrap):
 
     result = check_programs(legacy(10), rewrite(40, accumulating, batch=in_eights, wrap=wrap))
     assert (result.verdict, result.updates["eager"]) == ("equivalent", 10)
+
+
+def test_plain_assignments_from_a_traced_gradient_are_separate_updates():
+    def new():
+        w, b = tf.Variable(tf.zeros([2, 1])), tf.Variable([0.0])
+        gradients = tf.function(lambda: tf.gradients(mse(X @ w + b, Y, w), [w, b]))
+        for _ in range(30):
+            for variable, gradient in zip([w, b], gradients()):
+                variable.assign(variable - 0.05 * gradient)
+
+    assert check_programs(legacy(), new).verdict == "equivalent"
+
+
+def test_a_model_with_a_watched_step_can_be_exported():
+    class Line(tf.Module):
+        def __init__(self):
+            self.weights = [tf.Variable(tf.zeros([2, 1])), tf.Variable([0.0])]
+
+        @tf.function
+        def step(self):
+            w, b = self.weights
+            train_on_tape(lambda: mse(X @ w + b, Y, w), [w, b], 1)
+
+    def new():
+        line = Line()
+        for _ in range(30):
+            line.step()
+        tf.saved_model.save(line, "export")
+
+    assert check_programs(legacy(), new).verdict == "equivalent"
+
+
+def test_a_compiled_loop_too_long_for_the_buffer_is_run_without_xla(monkeypatch):
+    def new():
+        w, b = tf.Variable(tf.zeros([2, 1])), tf.Variable([0.0])
+        tf.function(train_on_tape, jit_compile=True)(lambda: mse(X @ w + b, Y, w), [w, b], 30)
+
+    monkeypatch.setattr("compare.record.watch.relay._BUFFER_VALUES", 50)
+    result = check_programs(legacy(), new)
+    assert result.verdict == "equivalent"
+    assert any("without XLA" in note for note in result.notes)

@@ -14,6 +14,7 @@ class Half:
     evidence: Evidence
     step: np.ndarray
     gradient: np.ndarray | None
+    known: np.ndarray  # which values have a gradient
     applied: np.ndarray | None  # the gradient as the optimizer got it
 
     @property
@@ -35,9 +36,7 @@ class Clue:
         """Of the values that have one on both sides."""
         if self.old.gradient is None or self.new.gradient is None:
             return None
-        both = self.alignment.paired.copy()
-        for span in self.alignment.spans:
-            both[span] &= self.old.gradient[span].any() and self.new.gradient[span].any()
+        both = self.old.known & self.new.known
         return self.old.gradient * both, self.new.gradient * both
 
     def mismatch(self) -> float:
@@ -54,11 +53,14 @@ def clues_of(examined: Follower) -> dict[int, Clue]:
             (examined.eager, moment.eager_step),
         ]:
             evidence = side.evidence.get(update, Evidence(update))
-            gradient, applied = (
+            ones = {key: np.ones_like(array) for key, array in evidence.gradients.items()}
+            gradient, known, applied = (
                 moment.alignment.by_id(arrays, legacy=side is examined.legacy)
-                for arrays in (evidence.gradients, evidence.applied)
+                for arrays in (evidence.gradients, ones, evidence.applied)
             )
-            halves.append(Half(evidence, step.astype(float), gradient, applied))
+            halves.append(
+                Half(evidence, step.astype(float), gradient, np.asarray(known) == 1, applied)
+            )
         clues[update] = Clue(update, moment.alignment, moment.weights.astype(float), *halves)
     return clues
 

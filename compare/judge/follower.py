@@ -39,7 +39,6 @@ class Follower:
         legacy: Legacy,
         job: Job,
         choices: Choices,
-        jitter: int = 0,
         impatient: bool = False,
         progress: Callable[[int], None] = lambda count: None,
     ) -> None:
@@ -50,7 +49,7 @@ class Follower:
         self.samples: list[tuple[int, np.ndarray, np.ndarray]] = []
         self.out_of_step = False  # one side's run ended before the other's
         self.not_finite: set[str] = set()  # the sides on which the next update is NaN or infinite
-        self._jitter = Jitter(jitter)
+        self._jitter = Jitter(job.jitter)
         self.starter = Starter(legacy, choices, self._jitter)
         self._impatient, self._progress = impatient, progress
         self._followed: list[Weight] = []
@@ -69,6 +68,10 @@ class Follower:
     def is_aligned(self) -> bool:
         """Whether the rewrite's latest rows are those that `alignment` describes."""
         return self._followed is self.alignment.followed
+
+    def run_start(self, update: int) -> int:
+        """The first update since the variables in training last changed."""
+        return max((first for first in self.alignments if first <= update), default=1)
 
     def listen(self, message: Any) -> Any:
         self.eager.note(message, legacy=False)

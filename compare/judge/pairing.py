@@ -51,7 +51,7 @@ def pair(layout: Layout, old: list[Weight], new: list[Weight]) -> Pairs:
                 new.remove(theirs)
         old[:] = [w for w in old if w not in olds or layout.numbers[w.id][0] in numbers]
 
-    by_shape = _same_name, _same_shape, _flipped_shape
+    by_shape = _same_name, _very_shape, _same_shape, _flipped_shape
     trained_old, trained_new = [w for w in old if w.trained], [w for w in new if w.trained]
     used_new = [w for w in new if w.trained or w.used]
     for olds, news in [(trained_old, trained_new), (trained_old, used_new), (old[:], used_new)]:
@@ -124,6 +124,11 @@ def _same_name(old: Weight, new: Weight) -> bool:
         }
 
     return _same_shape(old, new) and bool(chosen(old) & chosen(new))
+
+
+def _very_shape(old: Weight, new: Weight) -> bool:
+    """Tells a bias [6] from a kernel [6, 1]. Single values are written every way, so not those."""
+    return old.size > 1 and old.shape == new.shape
 
 
 def _same_shape(old: Weight, new: Weight) -> bool:

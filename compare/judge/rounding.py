@@ -4,7 +4,8 @@ Running free, two correct programs drift apart, and then their steps differ too.
 update starts from the legacy values, which leaves one update's worth of difference. Even that can
 be large: a ReLU input may round to the other side of zero, and Adam scales up a gradient that is
 all noise. So what still exceeds the allowance is tested once more. The rewrite is run from values a
-few roundings off. If that changes its own update as much, the difference is rounding.
+few roundings off, with a rounding added to each gradient. If that changes its own update as much,
+the difference is rounding.
 """
 
 from dataclasses import dataclass, replace

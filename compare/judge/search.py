@@ -31,7 +31,7 @@ class Outcome:
 
 
 def search(trial: Trial, examined: Follower, departure: int) -> Outcome:
-    first = max(update for update in examined.alignments if update <= departure)
+    first = examined.run_start(departure)
     clue = clues_of(examined).get(departure)
     if clue is None or departure - first >= EARLY or _is_settled(clue, trial.choices):
         return Outcome()

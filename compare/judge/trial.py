@@ -48,8 +48,8 @@ class Trial:
 
     def lockstep(self, limit: int | None, jitter: int = 0) -> Follower:
         """The rewrite makes each update from the legacy values."""
-        job = {"limit": self._within(limit), "lockstep": True, "xla": False}
-        return self._pass("telling rounding from a difference", {}, job, jitter=jitter)
+        job = {"limit": self._within(limit), "lockstep": True, "jitter": jitter, "xla": False}
+        return self._pass("telling rounding from a difference", {}, job)
 
     def examine(
         self,

@@ -163,5 +163,5 @@ def _suspect(free: Follower) -> int | None:
 
 def _is_abrupt(free: Follower, suspect: int) -> bool:
     """Amplified rounding creeps in. What comes early or all at once is looked at first."""
-    early = suspect - max(first for first in free.alignments if first <= suspect) < EARLY
+    early = suspect - free.run_start(suspect) < EARLY
     return early or bool(free.not_finite) or (free.ledger.gross_at or np.inf) <= suspect + 2

@@ -78,12 +78,21 @@ def loss_causes(window: Window) -> Iterator[Cause]:
     now, factor = window.now, gradient_factor(window)
     if not now.gradients() or (factor and close(factor, 1)):
         return
-    if factor:
+    if factor and _is_a_scale(window, factor):
         yield scale_cause(window, factor)
-    elif penalised := _penalty(window) or _partial_penalty(now):
+    elif penalised := _penalty(window) or _partial_penalty(now) or _other_penalty(now):
         yield from penalised
     else:
         yield _other_loss(now)
+
+
+def _is_a_scale(window: Window, factor: float) -> bool:
+    """One row's gradient is always in proportion, so the loss or later updates have to agree."""
+    old, new = window.now.old.evidence.loss, window.now.new.evidence.loss
+    if old and new and close(new / old, factor, 1e-3):
+        return True
+    later = [fit(*pair)[0] for clue in window.onward if (pair := clue.gradients())]
+    return factor > 0 and all(close(each, factor, 1e-3) for each in later)
 
 
 def scale_cause(window: Window, factor: float) -> Cause:
@@ -91,8 +100,6 @@ def scale_cause(window: Window, factor: float) -> Cause:
     detail = f"the gradient is {times(factor)} the legacy one"
     if old.loss and new.loss and close(new.loss / old.loss, factor, 1e-3):
         detail += ", and so is the loss"
-    elif factor < 0:
-        return _other_loss(window.now)
     rows = getattr(batch(window, legacy=True), "rows", 1)
     if old.reduction == new.reduction:
         rows = 1
@@ -170,6 +177,19 @@ def _partial_penalty(now: Clue) -> list[Cause]:
             amount = ratios[equal[0]] / 2
             return [_regularization([_charge(amount, "sum of squares", f"part of {weight.name}")])]
     return []
+
+
+def _other_penalty(now: Clue) -> list[Cause]:
+    """The losses are sums that share their largest term, and differ in the rest."""
+    old, new = now.old.evidence, now.new.evidence
+    if not (old.terms and new.terms and old.loss and new.loss):
+        return []
+    main = max(old.terms, key=abs)
+    if close(old.loss, new.loss, 1e-5) or not any(close(main, term, 1e-5) for term in new.terms):
+        return []
+    return [
+        _regularization([f"{new.loss - main:.4g} where the original has {old.loss - main:.4g}"])
+    ]
 
 
 def _charge(amount: float, penalty: str, name: str) -> str:

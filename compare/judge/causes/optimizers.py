@@ -134,7 +134,10 @@ def step_cause(window: Window) -> Cause | None:
         return Cause("regularization", detail, "Give both sides the same weight decay.")
     factors = [fit(clue.old.step, clue.new.step) for clue in window.onward]
     factor = factors[0][0]
-    if all(left < 1e-3 and close(each, factor, 1e-3) for each, left in factors) and factor > 0:
+    in_proportion = all(left < 1e-3 and close(each, factor, 1e-3) for each, left in factors)
+    if in_proportion and close(factor, 1, 5e-5):
+        return None
+    if in_proportion and factor > 0:
         kind = "learning-rate" if window.is_first else "schedule"
         detail = f"from update {now.update:,} every step is {times(factor)} the legacy one"
         if window.is_first and now.gradients() is None:
@@ -145,6 +148,8 @@ def step_cause(window: Window) -> Cause | None:
         return Cause(kind, detail, f"Divide the rate by {factor:.4g}.")
     if now.gradients() is None:
         return None
+    if cause := _rates_by_variable(window):
+        return cause
     fix = (
         f"Use {old.port}, which has TF1's arithmetic."
         if old and old.family
@@ -153,7 +158,31 @@ def step_cause(window: Window) -> Cause | None:
     detail = "the gradients are equal, and the steps made from them are not"
     if not (old and new):
         detail += f": {old or 'a hand-written update'} against {new or 'a hand-written update'}"
+    # Moments and velocities first count in the second update. If both sides have them, and the
+    # first update agreed, then the rule is likely the same and its constants are not.
+    has_memory = not any(_plain_rate(half, now) for half in (now.old, now.new))
+    if window.is_second and has_memory and not (old and new):
+        detail = f"the first update agrees; in the second, {detail}"
+        return Cause("optimizer-setting", detail, f"Compare the momentum or the betas. {fix}")
     return Cause("optimizer", detail, fix)
+
+
+def _rates_by_variable(window: Window) -> Cause | None:
+    alignment, off = window.now.alignment, []
+    for weight, span in zip(alignment.groups, alignment.spans):
+        fits = [fit(clue.old.step[span], clue.new.step[span]) for clue in window.onward]
+        factor = fits[0][0]
+        if not all(left < 5e-3 and close(each, factor, 5e-3) for each, left in fits):
+            return None
+        if not close(factor, 1, 5e-3):
+            off.append(f"{weight.name} moves {times(factor)} as far")
+    if not off or len(window.onward) < 2:
+        return None
+    return Cause(
+        "learning-rate" if window.is_first else "schedule",
+        f"from equal gradients, {', '.join(off[:4])} as in the legacy program",
+        "Give each variable the rate that the legacy program gives it.",
+    )
 
 
 def _decay(window: Window) -> float | None:

@@ -14,7 +14,15 @@ CLOSE = 2e-4  # two float32 gradients that are meant to be equal are well within
 class Window:
     clues: dict[int, Clue]
     update: int
-    is_first: bool  # of its training run
+    first: int  # of its training run
+
+    @property
+    def is_first(self) -> bool:
+        return self.update == self.first
+
+    @property
+    def is_second(self) -> bool:
+        return self.update == self.first + 1
 
     @property
     def now(self) -> Clue:
@@ -35,7 +43,7 @@ class Window:
 
 def window_at(examined: Follower, update: int) -> Window | None:
     clues = clues_of(examined)
-    return Window(clues, update, update in examined.alignments) if update in clues else None
+    return Window(clues, update, examined.run_start(update)) if update in clues else None
 
 
 def close(a: float, b: float, within: float = CLOSE) -> bool:

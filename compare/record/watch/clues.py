@@ -45,9 +45,12 @@ class Clues:
             return
         loss = tf.nest.flatten(target)[0]
         producer = self._eager_producer if tf.executing_eagerly() else forward.graph_producer
-        data, meetings, facts = forward.dissect(loss, producer)
+        data, meetings, terms, facts = forward.dissect(loss, producer)
         self._send_gradients("gradients", pairs)
-        self._send([tf.reduce_sum(loss)], lambda values: {"loss": float(values[0]), **facts})
+        self._send(
+            [tf.reduce_sum(each) for each in [loss, *terms]],
+            lambda sums: {"loss": float(sums[0]), "terms": list(map(float, sums[1:])), **facts},
+        )
         self._send(
             [*data, *map(tf.shape, meetings)],
             lambda values: forward.data_clues(values[: len(data)], values[len(data) :]),

@@ -91,6 +91,8 @@ class Draws:
         original(rng, SEED if a is None and caller == "__main__" else a, **k)
 
     def _draw(self, shared: Any, apart: Any, caller: Any, args: Any, kwargs: Any) -> Any:
+        while ".autograph." in str(caller.f_globals.get("__name__")):  # it calls for the user
+            caller = caller.f_back
         if frames.is_library(caller):
             return apart(*args, **kwargs)
         outer = caller.f_back or caller

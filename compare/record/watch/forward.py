@@ -38,6 +38,7 @@ def graph_producer(tensor: Any) -> tuple[str, list[Any]]:
 class Pass(NamedTuple):
     data: list[Any]  # what the weights are combined with
     meetings: list[Any]  # the results of doing so elementwise, which may have broadcast
+    terms: list[Any]  # that the loss is the sum of
     facts: dict[str, Any]  # evidence that needs no values
 
 
@@ -73,7 +74,21 @@ def dissect(loss: Any, producer: Callable[[Any], tuple[str, list[Any]]]) -> Pass
         # A gradient sums a loss that is not a scalar.
         "reduction": "sum" if loss.shape.ndims else _reduction(loss, producer),
     }
-    return Pass(list(data.values()), meetings, facts)
+    return Pass(list(data.values()), meetings, _terms(loss, producer), facts)
+
+
+def _terms(loss: Any, producer: Callable[[Any], tuple[str, list[Any]]]) -> list[Any]:
+    terms, waiting = [], [loss]
+    while waiting:
+        term = waiting.pop()
+        kind, inputs = producer(term)
+        if kind == "Sum" and producer(inputs[0])[0] == "Pack":
+            waiting += producer(inputs[0])[1]
+        elif kind in ("Add", "AddV2", "AddN", "Identity", "Cast"):
+            waiting += inputs
+        elif inputs:
+            terms.append(term)
+    return terms
 
 
 def _reduction(loss: Any, producer: Callable[[Any], tuple[str, list[Any]]]) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
 from types import FrameType
@@ -55,9 +56,17 @@ def _source_map(frame: FrameType | None) -> dict[Any, Any]:
 
 
 def python_names() -> dict[int, str]:
-    """What the user's code calls its objects, by id. The outermost, earliest name wins."""
-    names: dict[int, str] = {}
-    for frame in reversed(list(user_frames())):
-        for name, value in [*frame.f_globals.items(), *frame.f_locals.items()]:
-            names.setdefault(id(value), name)
-    return names
+    """What the user's code calls its objects, by id. A plain, outer, early name wins."""
+    scopes = [scope for f in reversed(list(user_frames())) for scope in (f.f_globals, f.f_locals)]
+    named = [item for scope in scopes for item in list(scope.items())]
+    inner = [part for name, value in named for part in itertools.islice(_parts(name, value), 100)]
+    return {id(value): name for name, value in reversed(named + inner)}
+
+
+def _parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if type(value) in (list, tuple):
+        yield from ((f"{name}[{index}]", part) for index, part in enumerate(value))
+    elif type(value) is dict:
+        yield from ((f"{name}[{key}]", part) for key, part in value.items())
+    elif type(value).__module__ == "__main__":
+        yield from ((f"{name}.{key}", part) for key, part in getattr(value, "__dict__", {}).items())

@@ -22,6 +22,7 @@ class Job:
     limit: int | None = None  # stop after this many updates
     evidence: list[int] = field(default_factory=list)  # the updates to look into
     lockstep: bool = False  # put the legacy values back after each update
+    jitter: int = 0  # which trial of rounding noise this is, if any
     irregular: list[int] = field(default_factory=list)  # updates with more writes than the last
     probe: str | None = None  # start from values that look alike under any pairing
     start_draws: list[str] = field(default_factory=list)  # lines that draw a start from NumPy
@@ -102,6 +103,7 @@ class Evidence:
     applied: dict[str, np.ndarray] = field(default_factory=dict)  # as the optimizer got them
     data: list[np.ndarray] = field(default_factory=list)  # what the weights were combined with
     broadcast: int | None = None  # n, where n values became an n by n table
+    terms: list[float] = field(default_factory=list)  # that the loss is the sum of
     dtype: str | None = None  # the shortest float that the weights pass through
     reduction: str | None = None  # "mean" or "sum"
     settings: dict[str, Any] = field(default_factory=dict)

@@ -114,7 +114,7 @@ class Recorder:
                 variable.value, variable.overridden = value, False
                 self.needs_start |= not variable.has_trained and not self.count
             return values
-        unusual = write.plain and not write.opens and write.site not in self._routine.get(first, ())
+        unusual = write.plain and not write.opens and not self._is_routine(write)
         if not self._written or write.opens or (not unusual and self._repeats(write)):
             self._open()
         if not all(variable.followed for variable in variables):
@@ -157,6 +157,10 @@ class Recorder:
             self.ended = True
             end.unseen, end.state = self.unseen, sorted(self.state)
             self.ask(end)
+
+    def _is_routine(self, write: Write) -> bool:
+        first = write.variables[0]
+        return write.site in [*self._routine.get(first, ()), *self._written.get(first, ())]
 
     def _repeats(self, write: Write) -> bool:
         sites = (self._written.get(variable, ()) for variable in write.variables)

@@ -127,12 +127,13 @@ class Sessions:
     def _run_for_evidence(self, call: Call, fetches: Any, feed_dict: Any) -> Any:
         plan, session = call.notes[0], call.session
         losses = [loss for gradient in plan.gradients for loss in gradient.losses]
-        data, meetings, facts = (
-            forward.dissect(losses[0], forward.graph_producer) if losses else ([], [], {})
-        )
+        # Where the gradient is worked out by hand, the data are found on the way to the step.
+        root = [*losses, *(write.inputs[-1] for write in plan.writes)][0]
+        data, meetings, terms, facts = forward.dissect(root, forward.graph_producer)
         settings = plan.settings()
         wanted = {
             "losses": losses,
+            "terms": terms if losses else [],
             "gradients": {op: g for each in plan.gradients for op, g in each.of.items()},
             "applied": plan.applied(),
             "data": list(filter(session.graph.is_fetchable, data)),
@@ -151,10 +152,11 @@ class Sessions:
             "applied": by_id("applied"),
             "settings": {**settings, **found["settings"]},
         }
-        if losses:
+        if losses or not plan.applies:
             clues.update(forward.data_clues(found["data"], [m.shape for m in found["meetings"]]))
-            clues.update(loss=float(np.sum(found["losses"][0])), gradients=by_id("gradients"))
-            clues.update(facts)
+        if losses:
+            loss, *parts = (float(np.sum(each)) for each in found["losses"][:1] + found["terms"])
+            clues.update(facts, loss=loss, terms=parts, gradients=by_id("gradients"))
         self._recorder.clues.update(clues)
         return result
 

@@ -17,6 +17,7 @@ from .clues import Clues, optimizer_settings
 from .patches import Patches
 from .recorder import Recorder, Write
 from .relay import Relay
+from .shake import Shaker
 from .watched import Watched
 
 _WRITES = [
@@ -38,6 +39,7 @@ class Tapes:
         self._recorder = recorder
         self._relay = Relay(recorder)
         self._clues = Clues(patches, recorder, self._relay, self._find)
+        self._shaker = Shaker(recorder.job.jitter, self._relay)
         self._watched: dict[int, Watched] = {}
         self._turns: dict[int, tuple[Any, Iterator[bool]]] = {}
         self._token = object()
@@ -157,7 +159,18 @@ class Tapes:
         used = tape.watched_variables()
         gradients = self._unwatched(original, tape, target, sources, *a, **k)
         self._took_gradient(target, sources, gradients, used)
-        return gradients
+        if not self._recorder.job.jitter:
+            return gradients
+        pairs = zip(tf.nest.flatten(sources), tf.nest.flatten(gradients))
+        return tf.nest.pack_sequence_as(gradients, [self._shaken(*pair) for pair in pairs])
+
+    def _shaken(self, source: Any, gradient: Any) -> Any:
+        watched = self._find(source)
+        if watched is None or not isinstance(gradient, tf.Tensor) or private.is_saving():
+            return gradient
+        with self._ours():
+            noise = self._shaker.noise_for(watched, gradient)
+        return gradient + noise
 
     def _graph_gradient(self, original: Any, ys: Any, xs: Any, *args: Any, **kwargs: Any) -> Any:
         gradients = self._unwatched(original, ys, xs, *args, **kwargs)
