@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from pairs import X, Y, in_eights, legacy, mse, rewrite, train_on_tape, v1
+from pairs import X, Y, in_eights, legacy, mse, rewrite, train_in_session, train_on_tape, v1
 
 from compare import check_programs
 
@@ -122,6 +122,35 @@ def test_cause(name):
     result = check_programs(old, new)
     assert [cause.kind for cause in result.causes] == kinds
     assert words in f"{result.causes[0].detail} {result.causes[0].fix}"
+
+
+def test_a_rate_for_each_variable():
+    def new():
+        w, b = tf.Variable(tf.zeros([2, 1])), tf.Variable([0.0])
+        for _ in range(30):
+            with tf.GradientTape() as tape:
+                loss = mse(X @ w + b, Y, w)
+            for variable, gradient, rate in zip([w, b], tape.gradient(loss, [w, b]), [0.05, 5e-6]):
+                variable.assign_sub(rate * gradient)
+
+    (cause,) = check_programs(legacy(start=tf.zeros), new).causes
+    assert (cause.kind, "b moves 0.000100 times as far" in cause.detail) == ("learning-rate", True)
+
+
+def test_smoothed_labels_are_another_loss_and_not_other_data():
+    labels = np.eye(2, dtype=np.float32)[(Y[:, 0] > 0).astype(int)]
+
+    def old():
+        logits = X @ v1.Variable(tf.zeros([2, 2]))
+        train_in_session(v1.losses.softmax_cross_entropy(labels, logits, label_smoothing=0.1))
+
+    def new():
+        w = tf.Variable(tf.zeros([2, 2]))
+        train_on_tape(
+            lambda: tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(labels, X @ w)), [w]
+        )
+
+    assert [cause.kind for cause in check_programs(old, new).causes] == ["loss"]
 
 
 def test_data_are_found_when_an_operation_is_handed_the_variable_itself():

@@ -52,8 +52,8 @@ def batch(window: Window, legacy: bool) -> Batch | None:
 
 
 def _as_labels(table: np.ndarray) -> np.ndarray:
-    """One side may have one-hot rows where the other has class numbers."""
-    one_hot = table.shape[1] > 1 and np.isin(table, (0, 1)).all() and (table.sum(1) == 1).all()
+    """One side may have one-hot rows, perhaps smoothed, where the other has class numbers."""
+    one_hot = table.shape[1] > 1 and len(np.unique(table)) == 2 and np.allclose(table.sum(1), 1)
     return table.argmax(1)[:, None].astype(table.dtype) if one_hot else table
 
 

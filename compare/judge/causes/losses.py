@@ -51,12 +51,14 @@ def reduction_cause(window: Window) -> Cause | None:
 
 def stale_cause(window: Window) -> Cause | None:
     now, before = window.now, window.before
-    if not before or before.new.gradient is None or now.old.gradient is None:
+    if not before or before.new.gradient is None:
         return None
     fix = "Run the forward pass inside a new GradientTape at every update."
     if now.new.gradient is None:
         detail = f"the rewrite takes no new gradient for update {now.update:,}"
         return Cause("stale-gradient", detail, fix)
+    if now.old.gradient is None:
+        return None
     old, new, earlier = now.old.used, now.new.used, before.new.used
     if alike(old, new, 1e-6):
         if not alike(before.new.step, now.new.step - now.old.step, 1e-3):

@@ -170,10 +170,15 @@ def step_cause(window: Window) -> Cause | None:
 def _rates_by_variable(window: Window) -> Cause | None:
     alignment, off = window.now.alignment, []
     for weight, span in zip(alignment.groups, alignment.spans):
-        fits = [fit(clue.old.step[span], clue.new.step[span]) for clue in window.onward]
-        factor = fits[0][0]
-        if not all(left < 5e-3 and close(each, factor, 5e-3) for each, left in fits):
-            return None
+        factor = fit(window.now.old.step[span], window.now.new.step[span])[0]
+        for clue in window.onward:
+            old, new = clue.old.step[span], clue.new.step[span]
+            rounding = 4 * alignment.epsilon * np.abs(clue.weights[span]).max() * max(factor, 1)
+            if (
+                factor <= 0
+                or np.abs(new - factor * old).max() > 5e-3 * np.abs(new).max() + rounding
+            ):
+                return None
         if not close(factor, 1, 5e-3):
             off.append(f"{weight.name} moves {times(factor)} as far")
     if not off or len(window.onward) < 2:
