@@ -59,9 +59,13 @@ def check_programs(
         stack.callback(eager.close)
         trial = Trial(legacy, eager, updates, dict(mapping or {}), progress)
         result = Judge(trial, f"{legacy.name} against {eager.name}").decide(with_losses)
-    if result.locations:
-        here = os.getcwd() + os.sep
-        result.locations = {k: v and v.removeprefix(here) for k, v in result.locations.items()}
+    for side, program in [("legacy", legacy), ("eager", eager)]:  # as the user spelled it
+        if (
+            result.locations
+            and (place := result.locations[side])
+            and not os.path.isabs(program.name)
+        ):
+            result.locations[side] = place.removeprefix(os.getcwd() + os.sep)
     if legacy.source is not None and eager.source is not None:
         result.exhibits.sources = (
             _source(legacy.name, legacy.source),
