@@ -35,4 +35,8 @@ def _load(scratch: str) -> None:
     os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
     # These graphs are tiny, so handing their operations to other threads only costs time.
     os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ["TF_NUM_INTEROP_THREADS"] = "1"
-    load_tensorflow(keras=True)
+    # TensorFlow's C++ keeps logging as it works. Errors come back with the tasks, and a failure to
+    # load will too.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    with contextlib.suppress(Exception):
+        load_tensorflow(keras=True)
