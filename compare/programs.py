@@ -57,6 +57,8 @@ def check_programs(
         stack.callback(legacy.close)
         eager = load(new, legacy=False)
         stack.callback(eager.close)
+        if isinstance(legacy, Recording) and legacy.limit:
+            updates = min(updates or legacy.limit, legacy.limit)
         trial = Trial(legacy, eager, updates, dict(mapping or {}), progress)
         result = Judge(trial, f"{legacy.name} against {eager.name}").decide(with_losses)
     for side, program in [("legacy", legacy), ("eager", eager)]:  # as the user spelled it

@@ -41,6 +41,13 @@ def test_a_recording_outlives_its_script(tmp_path):
     assert str(tmp_path).encode() not in (tmp_path / "run.tfparity").read_bytes()
 
 
+def test_a_recording_of_the_first_updates_checks_only_those(tmp_path):
+    old, _ = write_pair(tmp_path)
+    tfparity("record", old, "-o", tmp_path / "run", "--updates", 9)
+    result = check_programs(tmp_path / "run", line())
+    assert (result.verdict, result.summary[:19]) == ("equivalent", "The first 9 updates")
+
+
 def test_a_failed_recording_leaves_the_earlier_one(tmp_path):
     old, _ = write_pair(tmp_path, {"during": "assert update < 5"})
     (tmp_path / "run.tfparity").write_text("earlier")

@@ -242,8 +242,9 @@ def test_several_runs_are_compared_one_by_one(reuses, rates, lengths, departure)
         assert "in training run 1" in result.causes[0].detail
 
 
+@pytest.mark.parametrize("variable", [tf.Variable, keras.Variable])
 @pytest.mark.parametrize("bound", [1.0, 1.1])
-def test_a_clip_after_each_step_belongs_to_the_update(bound):
+def test_a_clip_after_each_step_belongs_to_the_update(bound, variable):
     def old():
         w = v1.Variable(tf.zeros([2, 1]))
         train = descent(0.05)().minimize(mse(X @ w, Y, w))
@@ -255,9 +256,9 @@ def test_a_clip_after_each_step_belongs_to_the_update(bound):
                 sess.run(clip)
 
     def new():
-        w = tf.Variable(tf.zeros([2, 1]))
+        w = variable(tf.zeros([2, 1]))
         for _ in range(30):
-            train_on_tape(lambda: mse(X @ w, Y, w), [w], 1)
+            train_on_tape(lambda: mse(tf.matmul(X, w), Y, w), [w], 1)
             w.assign(tf.clip_by_value(w, -bound, bound))
 
     result = check_programs(old, new)

@@ -37,7 +37,8 @@ def refuse_idleness(free: Follower) -> None:
                 "undecided",
                 f"The {SIDES[key]} makes no updates, so there is nothing to compare. It has to "
                 "train tf.Variables when it is run: see that its training code is called."
-                + " A loop inside the graph cannot be watched." * (key == "legacy"),
+                + " A loop inside the graph cannot be watched."
+                * (key == "legacy"),
             )
 
 

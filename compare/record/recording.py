@@ -23,7 +23,7 @@ from .watch.remedies import remedy
 
 VERSION = 1
 _FORMAT = "tfparity recording"
-_EVIDENCE = [1, 2, 3, 4]
+_EVIDENCE = list(range(1, 8))  # enough to explain a difference in the first five updates
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -57,8 +57,6 @@ class _Again(Exception):
 
 
 def _write(script: Script, archive: zipfile.ZipFile, job: Job) -> int:
-    about = {"format": _FORMAT, "version": VERSION, "script": Path(script.name).name}
-    archive.writestr("recording.json", json.dumps(about))
     archive.writestr("source", script.source)
     with archive.open("run", "w", force_zip64=True) as member:
         count, end = _copy(script, job, member)
@@ -68,6 +66,10 @@ def _write(script: Script, archive: zipfile.ZipFile, job: Job) -> int:
         raise InputError(f"{script.name} failed after {count:,} updates:\n{said}\n{advice}".strip())
     if not count:
         raise InputError(f"{script.name} makes no updates, so there is nothing to record.")
+    about = {"format": _FORMAT, "version": VERSION, "script": Path(script.name).name}
+    archive.writestr(
+        "recording.json", json.dumps({**about, "limit": count if end.stopped else None})
+    )
     # What a diagnosis may later ask for, and cannot get once the script is gone.
     opening = replace(job, limit=len(_EVIDENCE), evidence=_EVIDENCE)
     for probe in (None, "flat", "pattern"):
@@ -104,6 +106,7 @@ class Recording:
             if self._archive.testzip():
                 raise zipfile.BadZipFile
             self.source = self._archive.read("source")
+            self.limit: int | None = about["limit"]  # if the script went on past what was saved
 
     def close(self) -> None:
         self._archive.close()

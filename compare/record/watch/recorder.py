@@ -109,7 +109,8 @@ class Recorder:
         if write.counts and not next(write.counts):
             return values
         variables, first = write.variables, write.variables[0]
-        if not first.trained or (write.plain and not write.opens and not first.followed):
+        in_update = write.opens or first.followed or (self._written and first in self.used)
+        if not first.trained or (write.plain and not in_update):
             for variable, value in zip(variables, values):
                 variable.value, variable.overridden = value, False
                 self.needs_start |= not variable.has_trained and not self.count

@@ -211,7 +211,7 @@ class Tapes:
         is_tensor = bool(args) and tf.is_tensor(args[0])
         self.assigned_without_gradient |= is_tensor and not watched.trained
         if tf.executing_eagerly():
-            caller = sys._getframe(2)
+            caller = next(frames.user_frames(), sys._getframe())
             site: Any = (caller.f_code, caller.f_lasti)
         else:  # the branches of an `if` are traced one after the other, and are the same write
             key = tf.compat.v1.get_default_graph(), watched
