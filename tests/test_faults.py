@@ -87,6 +87,11 @@ def test_remedies_match_todays_messages(code, words):
     assert words in remedy(str(raised.value), legacy=True)
 
 
+def hear_ctrl_c():
+    """A test run that was started in the background ignores it, and so would its children."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @posix
 @pytest.mark.parametrize("command", ["scripts", "check"])
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
@@ -95,7 +100,11 @@ def test_interrupted(command, number, status, tmp_path, env):
     pair = write_pair(tmp_path, new={"during": f"open({str(began)!r}, 'w'); {HANGS}"})
     words = [command, *map(str, pair if command == "scripts" else [])]
     with subprocess.Popen(
-        [*COMMAND, *words], env=env, stderr=subprocess.PIPE, start_new_session=True
+        [*COMMAND, *words],
+        env=env,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=hear_ctrl_c,
     ) as running:
         while not (
             began.exists() or (command == "check" and psutil.Process(running.pid).children())
