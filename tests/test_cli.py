@@ -163,7 +163,8 @@ def test_where_processes_cannot_fork(tmp_path, monkeypatch):
 def test_real_tf1_on_both_sides(tmp_path):
     old, _ = write_pair(tmp_path)
     pythons = ["--legacy-python", TF1_PYTHON, "--eager-python", TF1_PYTHON]
-    assert as_json("scripts", old, old, *pythons)[0] == 0
+    as_under_pytest = {**os.environ, "TF2_BEHAVIOR": "1"}
+    assert as_json("scripts", old, old, *pythons, env=as_under_pytest)[0] == 0
 
 
 def test_users_text_cannot_drive_the_terminal():

@@ -144,6 +144,7 @@ class Interpreter:
 
     def _start(self) -> subprocess.Popen[bytes]:
         env = {**os.environ, "CUDA_VISIBLE_DEVICES": "-1", "MPLBACKEND": "agg"}
+        env.pop("TF2_BEHAVIOR", None)  # importing TensorFlow 2 sets it, and 1.15 would turn eager
         env["TFPARITY_OUTPUT"] = "show" if self._show_output else "hide"
         stdin: Any = subprocess.PIPE
         if CAN_FORK:
