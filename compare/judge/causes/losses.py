@@ -143,10 +143,11 @@ def _penalty(window: Window) -> list[Cause]:
         terms = [(name, span) for name, span in shapes if name in names]
         equations = np.vstack([_equations(clue, terms) for clue in clues])
         design, target = equations[:, :-1], equations[:, -1]
-        if len(target) <= design.shape[1] or not np.isfinite(equations).all():
-            continue
         for scaled in (False, True):
             columns = design if scaled else design[:, 1:]
+            # Updates nearly repeat each other, so one's equations must outnumber the unknowns.
+            if len(target) <= columns.shape[1] * len(clues) or not np.isfinite(equations).all():
+                continue
             wanted = target if scaled else target - design[:, 0]
             solution = np.linalg.lstsq(columns, wanted, rcond=None)[0]
             factor, amounts = (solution[0], solution[1:]) if scaled else (1.0, solution)
