@@ -46,7 +46,7 @@ def weigh(trial: Trial, locked: Follower, free: Follower) -> Finding:
         widened = _widened(accounts, spread)
         departure = first_update(widened.observed > widened.allowed)
     if suspect and departure != suspect:
-        _require_repeatable(trial, accounts, suspect)
+        _require_repeatable(trial, accounts, departure or len(accounts))
     if departure is None and _parted_without_cause(free, accounts):
         raise unrepeatable("eager")
     if departure is None and len(locked.not_finite) == 1:
@@ -91,10 +91,11 @@ def _drifted(locked: Accounts, free: Accounts) -> int | None:
     return first_update(adds_up & (free.drift[:rows] > free.drift_allowed[:rows]))
 
 
-def _require_repeatable(trial: Trial, accounts: Accounts, update: int) -> None:
+def _require_repeatable(trial: Trial, accounts: Accounts, until: int) -> None:
     """Jitter proves nothing about a rewrite whose updates change without it."""
-    again = trial.lockstep(update).ledger.accounts()
-    row = update - 1
-    margin = accounts.allowed[row] + 0.05 * accounts.observed[row]
-    if len(again) < update or (abs(again.observed[row] - accounts.observed[row]) > margin).any():
+    observed, allowed = accounts.observed[:until], accounts.allowed[:until]
+    last = int(np.flatnonzero((observed > allowed).any(axis=1))[-1]) + 1
+    again = trial.lockstep(last).ledger.accounts().observed
+    observed, allowed = observed[:last, : again.shape[1]], allowed[:last, : again.shape[1]]
+    if len(again) < last or (abs(again - observed) > allowed + 0.05 * observed).any():
         raise unrepeatable("eager")
