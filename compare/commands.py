@@ -77,7 +77,7 @@ def data(options: Namespace) -> int:
 
 
 def run(options: Namespace) -> int:
-    from .record.source_files import WORKER, read_source
+    from .run.source_files import WORKER, read_source
 
     read_source(options.old)
     command = [sys.executable, str(WORKER), "run", "legacy", str(options.old), *options.args]
@@ -87,8 +87,8 @@ def run(options: Namespace) -> int:
 
 
 def record(options: Namespace) -> int:
-    from .record.recording import record as save
-    from .record.script import Script
+    from .run.recording import record as save
+    from .run.script import Script
 
     refuse_unwritable(options.output, [options.old])
     args = options.script_args + options.legacy_args

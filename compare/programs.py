@@ -9,11 +9,11 @@ from pathlib import Path
 from .errors import InputError
 from .judge.trial import Trial
 from .judge.verdict import Judge
-from .record.function import Function
-from .record.recording import Recording, is_recording
-from .record.script import Script
 from .report.text import describe
 from .result import Result, Source
+from .run.function import Function
+from .run.recording import Recording, is_recording
+from .run.script import Script
 
 Program = str | os.PathLike[str] | Callable[[], object]
 

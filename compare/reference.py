@@ -13,8 +13,8 @@ from .data import check_data
 from .data.least_squares import least_squares
 from .judge.trial import Trial
 from .judge.verdict import Judge
-from .record.function import Function
 from .result import Result, Series, Table
+from .run.function import Function
 from .twins import load_twins, twin_sources
 
 

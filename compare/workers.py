@@ -29,7 +29,7 @@ def tensorflow_workers(count: int) -> Iterator[Executor]:
 
 def _load(scratch: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    from .record.watch.loading import load_tensorflow
+    from .agent.loading import load_tensorflow
 
     tempfile.tempdir = scratch  # for AutoGraph's files
     os.environ["CUDA_VISIBLE_DEVICES"] = "-1"

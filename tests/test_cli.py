@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from compare.record import process
 from scripts import TF1_PYTHON, as_json, needs_tf1, source, tfparity, write_pair
 
 from compare.catalogue import DATASETS, PAIRS
-from compare.record import process
 from compare.report.text import describe
 from compare.result import Result
 

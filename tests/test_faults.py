@@ -12,7 +12,7 @@ import pytest
 from scripts import COMMAND, as_json, tfparity, write_pair
 
 from compare import InputError, files
-from compare.record.watch.remedies import remedy
+from compare.agent.remedies import remedy
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")
 

@@ -3,7 +3,7 @@
 import pytest
 import tensorflow as tf
 
-from compare.record.watch import private
+from compare.agent import private
 
 v1 = tf.compat.v1
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 from pairs import X, Y, legacy, mse, rewrite, train_on_tape, v1
 
 import compare
-from compare.record.watch import private
+from compare.agent import private
 
 
 def test_assert_equivalent_reads_well():

@@ -7,8 +7,8 @@ import pytest
 import tensorflow as tf
 from scripts import source, tfparity
 
-from compare.record.watch.calls import Runner
-from compare.record.watch.patches import Patches
+from compare.agent.calls import Runner
+from compare.agent.patches import Patches
 
 v1 = tf.compat.v1
 

@@ -407,7 +407,7 @@ def test_a_compiled_loop_too_long_for_the_buffer_is_run_without_xla(monkeypatch)
         w, b = tf.Variable(tf.zeros([2, 1])), tf.Variable([0.0])
         tf.function(train_on_tape, jit_compile=True)(lambda: mse(X @ w + b, Y, w), [w, b], 30)
 
-    monkeypatch.setattr("compare.record.watch.relay._BUFFER_VALUES", 50)
+    monkeypatch.setattr("compare.agent.relay._BUFFER_VALUES", 50)
     result = check_programs(legacy(), new)
     assert result.verdict == "equivalent"
     assert any("without XLA" in note for note in result.notes)

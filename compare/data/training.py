@@ -31,7 +31,7 @@ def train_twins(problem: Problem, progress: Progress) -> Series:
 def _advance(descent: Iterator[np.ndarray]) -> np.ndarray:
     import tensorflow as tf
 
-    from compare.record.watch.private import eager_mode
+    from compare.agent.private import eager_mode
 
     # A caller who is migrating may well have turned eager execution off.
     with eager_mode(), tf.device("/CPU:0"), np.errstate(all="ignore"):

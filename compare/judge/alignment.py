@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from ..record.watch.messages import Weight
+from ..agent.messages import Weight
 from .legacy import Layout
 from .pairing import NONE, Pairs
 

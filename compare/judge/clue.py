@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..record.watch.messages import Evidence
+from ..agent.messages import Evidence
 from .alignment import Alignment
 from .follower import Follower
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..record.watch.messages import End, Guide, Job, Ready, Reset, Start, Updates, Weight
+from ..agent.messages import End, Guide, Job, Ready, Reset, Start, Updates, Weight
 from .alignment import Alignment
 from .ledger import VALUE_ROUNDINGS, Ledger
 from .legacy import Legacy, Side

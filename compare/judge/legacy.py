@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..record.watch.messages import End, Evidence, Randomness, Redo, Start, Updates, Weight
+from ..agent.messages import End, Evidence, Randomness, Redo, Start, Updates, Weight
 
 
 class Again(Exception):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..record.watch.messages import Weight
+from ..agent.messages import Weight
 from .alignment import Alignment
 from .follower import Follower
 from .settings import differences, read_settings, shown

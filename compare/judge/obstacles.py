@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..record.watch.remedies import remedy
+from ..agent.remedies import remedy
 from .causes.batches import takes_other_rows
 from .causes.diagnose import diagnose
 from .causes.window import window_at

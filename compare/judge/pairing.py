@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..agent.messages import Weight
 from ..errors import InputError
-from ..record.watch.messages import Weight
 from .legacy import Layout
 
 Pairs = dict[str, np.ndarray]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..record.watch.messages import Ready, Start, Weight
+from ..agent.messages import Ready, Start, Weight
 from .alignment import epsilon
 from .decided import Decided
 from .legacy import Again, Layout, Legacy

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
-from ..record.watch.messages import End, Job, Updates
+from ..agent.messages import End, Job, Updates
 from .follower import Enough, Follower
 from .legacy import Again, Legacy
 from .starts import Choices

@@ -16,9 +16,9 @@ from multiprocessing import reduction
 from pathlib import Path
 from typing import IO, Any
 
+from ..agent.messages import read_message, write_message
 from ..errors import InputError
 from .source_files import WORKER
-from .watch.messages import read_message, write_message
 
 CAN_FORK = sys.platform == "linux"  # macOS's system libraries do not survive a fork
 _MESSAGES_AHEAD = 24

@@ -8,7 +8,7 @@ import traceback
 
 from .messages import End
 
-_RECORDER = re.escape(os.path.dirname(os.path.dirname(__file__)))
+_RECORDER = re.escape(os.path.dirname(os.path.dirname(__file__)) + os.sep)
 _OUR_FRAME = re.compile(rf'^ *File "{_RECORDER}.*\n(?: {{4,}}(?! *File ").*\n)*', re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[\d*m")  # Keras puts its messages in bold
 

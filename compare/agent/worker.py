@@ -19,13 +19,14 @@ import tempfile
 from multiprocessing import reduction
 from typing import IO, Any
 
-PACKAGE = "_tfparity_watch"
+PACKAGE = "_tfparity"
 
 
 def ours(module: str) -> Any:
-    """Imports this package under a name that no file of the user's has."""
+    """Imports a module of `compare`, under a name that no file of the user's has."""
     if PACKAGE not in sys.modules:
-        init = os.path.join(os.path.dirname(os.path.abspath(__file__)), "__init__.py")
+        agent = os.path.dirname(os.path.abspath(__file__))
+        init = os.path.join(os.path.dirname(agent), "__init__.py")
         spec: Any = importlib.util.spec_from_file_location(PACKAGE, init)
         sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
     return importlib.import_module(f"{PACKAGE}.{module}")
@@ -36,14 +37,14 @@ def load(script: str, legacy: bool, watched: bool) -> None:
         source = file.read()
     if legacy or re.search(rb"""TF_USE_LEGACY_KERAS\W+(1|[Tt]rue)""", source):
         os.environ["TF_USE_LEGACY_KERAS"] = "1"
-    ours("loading").load_tensorflow(
+    ours("agent.loading").load_tensorflow(
         keras=bool(re.search(rb"keras|tf\.layers|tf\.optimizers", source))
     )
     if legacy:
-        ours("tf1").pose_as_tf1(source)
+        ours("agent.tf1").pose_as_tf1(source)
     if watched:
-        ours("watch")
-        ours("guard")
+        ours("agent.watch")
+        ours("agent.guard")
         if b"matplotlib" in source:
             with contextlib.suppress(ImportError):
                 importlib.import_module("matplotlib.pyplot")
@@ -51,7 +52,7 @@ def load(script: str, legacy: bool, watched: bool) -> None:
 
 def obey(reader: IO[bytes], writer: IO[bytes]) -> None:
     """Runs the script once, under the recorder."""
-    messages = ours("messages")
+    messages = ours("agent.messages")
     order = messages.read_message(reader)
 
     def send(message: Any) -> Any:
@@ -66,11 +67,12 @@ def obey(reader: IO[bytes], writer: IO[bytes]) -> None:
     send("began")
     os.chdir(order["folder"])
     tempfile.tempdir = order["root"]  # AutoGraph's files are otherwise left behind
-    with ours("patches").Patches() as patches:
-        ours("guard").Guard(patches, order["root"])
-        ours("plots").never_wait(patches)
+    with ours("agent.patches").Patches() as patches:
+        ours("agent.guard").Guard(patches, order["root"])
+        ours("agent.plots").never_wait(patches)
         where = order["script"], order["seen_as"], order["args"]
-        ours("watch").watch(lambda: ours("source").run_source(*where), order["job"], send)
+        observer = ours(order["job"].observer)
+        observer.watch(lambda: ours("agent.source").run_source(*where), order["job"], send)
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
             stream.flush()
@@ -113,7 +115,7 @@ def main(mode: str, side: str, script: str, *args: str) -> None:
     del sys.path[0]  # this folder's modules must not stand in for the user's
     if mode == "run":
         load(script, legacy=True, watched=False)
-        return ours("unwatched").run(script, list(args))
+        return ours("agent.unwatched").run(script, list(args))
     inward, outward = os.dup(0), os.dup(1)
     _blank(0)
     os.dup2(2, 1)

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .watch.links import link
+from ..agent.links import link
 
 _PREFIX = "tfparity-scratch-"
 _COPIED_BYTES = 16_000_000

@@ -11,9 +11,9 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ..agent.messages import End, Job, Redo, read_message, write_message
 from ..errors import InputError
 from .scratch import scratch
-from .watch.messages import End, Job, Redo, read_message, write_message
 
 _KEPT_IN_MEMORY_BYTES = 64_000_000
 _ONE_AT_A_TIME = threading.RLock()  # watching changes the whole process
@@ -43,8 +43,8 @@ class Function:
         pass
 
     def play(self, job: Job, listen: Callable[[Any], Any]) -> None:
-        from .watch.recorder import Stop
-        from .watch.watch import watch
+        from ..agent.recorder import Stop
+        from ..agent.watch import watch
 
         raised: list[BaseException] = []
 
@@ -81,10 +81,10 @@ class Function:
     def _apart(self, job: Job) -> Iterator[None]:
         import tensorflow as tf
 
-        from .watch import private
-        from .watch.guard import Guard
-        from .watch.patches import Patches
-        from .watch.plots import never_wait
+        from ..agent import private
+        from ..agent.guard import Guard
+        from ..agent.patches import Patches
+        from ..agent.plots import never_wait
 
         with Patches() as patches:
             patches.enter_context(private.modes_restored())

@@ -18,7 +18,7 @@ from . import private
 _CHOOSES_ITS_MODE = re.compile(
     rb"^[^#\n]*?(compat\.v1\.)?disable_(?:v2_behavior|eager_execution)\(", re.MULTILINE
 )
-_WRITTEN_FOR_TF2 = re.compile(r"(tensorflow\w*|tensorboard|keras|tf_keras|_tfparity_watch)\b")
+_WRITTEN_FOR_TF2 = re.compile(r"(tensorflow\w*|tensorboard|keras|tf_keras|_tfparity)\b")
 
 
 def pose_as_tf1(source: bytes) -> None:

@@ -15,11 +15,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
+from ..agent.messages import End, Job, Redo, Updates, read_message, write_message
+from ..agent.remedies import remedy
 from ..errors import InputError
 from ..files import replacing
 from .script import Script
-from .watch.messages import End, Job, Redo, Updates, read_message, write_message
-from .watch.remedies import remedy
 
 VERSION = 1
 _FORMAT = "tfparity recording"

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..agent.messages import QUESTIONS, End, Evidence, Job, Redo, Start
 from .process import Interpreter
 from .scratch import scratch
 from .source_files import read_source
-from .watch.messages import QUESTIONS, End, Evidence, Job, Redo, Start
 
 
 class Script:

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from ..agent.source import code_cells
 from ..errors import InputError
-from .watch.source import code_cells
 
-WORKER = Path(__file__).with_name("watch") / "worker.py"
+WORKER = Path(__file__).parents[1] / "agent" / "worker.py"
 _LARGEST_BYTES = 100_000_000
 
 

@@ -28,6 +28,7 @@ class Job:
     start_draws: list[str] = field(default_factory=list)  # lines that draw a start from NumPy
     tapeless: bool = False  # the gradients are worked out by hand
     xla: bool = True
+    observer: str = "agent.watch"  # the module whose `watch(program, job, send)` runs it
 
 
 @dataclass
