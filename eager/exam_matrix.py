@@ -36,26 +36,19 @@ def train(
     variables = [weight, bias]
     optimizer = keras.optimizers.SGD(learning_rate)
     optimizer.build(variables)
-    inputs = tf.constant(x)
-    targets = tf.constant(y)
 
-    def update() -> tuple[tf.Tensor, tf.Tensor]:
+    @tf.function
+    def update(inputs: tf.Tensor, targets: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         with tf.GradientTape() as tape:
             prediction = tf.matmul(inputs, weight) + bias
             cost = tf.reduce_mean(tf.square(prediction - targets))
         optimizer.apply_gradients(zip(tape.gradient(cost, variables), variables))
         return cost, prediction
 
-    @tf.function
-    def run_updates(times: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        fetched = update()  # Only the first update of each stretch is logged.
-        for _ in tf.range(times - 1):
-            update()
-        return fetched
-
-    for step in range(0, steps, log_every):
-        cost_before, prediction_before = run_updates(tf.constant(min(log_every, steps - step)))
-        print(step, "Cost :", cost_before.numpy(), "Prediction :", prediction_before.numpy())
+    for step in range(steps):
+        cost_before, prediction_before = update(x, y)
+        if step % log_every == 0:
+            print(step, "Cost :", cost_before.numpy(), "Prediction :", prediction_before.numpy())
     return tuple(variable.numpy() for variable in variables)
 
 

@@ -38,28 +38,21 @@ def train(
     variables = [weight1, weight2, weight3, bias]
     optimizer = keras.optimizers.SGD(learning_rate)
     optimizer.build(variables)
-    quiz1 = tf.constant(x1)
-    midterm = tf.constant(x2)
-    quiz2 = tf.constant(x3)
-    targets = tf.constant(y)
 
-    def update() -> tuple[tf.Tensor, tf.Tensor]:
+    @tf.function
+    def update(
+        quiz1: tf.Tensor, midterm: tf.Tensor, quiz2: tf.Tensor, targets: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         with tf.GradientTape() as tape:
             prediction = quiz1 * weight1 + midterm * weight2 + quiz2 * weight3 + bias
             cost = tf.reduce_mean(tf.square(prediction - targets))
         optimizer.apply_gradients(zip(tape.gradient(cost, variables), variables))
         return cost, prediction
 
-    @tf.function
-    def run_updates(times: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        fetched = update()  # Only the first update of each stretch is logged.
-        for _ in tf.range(times - 1):
-            update()
-        return fetched
-
-    for step in range(0, steps, log_every):
-        cost_before, prediction_before = run_updates(tf.constant(min(log_every, steps - step)))
-        print(step, "Cost :", cost_before.numpy(), "Prediction :", prediction_before.numpy())
+    for step in range(steps):
+        cost_before, prediction_before = update(x1, x2, x3, y)
+        if step % log_every == 0:
+            print(step, "Cost :", cost_before.numpy(), "Prediction :", prediction_before.numpy())
     return tuple(variable.numpy() for variable in variables)
 
 

@@ -41,18 +41,17 @@ def train(
         return squared_error / (2 * count)
 
     @tf.function
-    def run_epochs(times: tf.Tensor) -> None:
-        for _ in tf.range(times):
-            for row in tf.range(len(x)):
-                with tf.GradientTape() as tape:
-                    point_cost = cost(tf.gather(x, row), tf.gather(y, row), len(x))
-                optimizer.apply_gradients(zip(tape.gradient(point_cost, variables), variables))
+    def update(inputs: tf.Tensor, targets: tf.Tensor) -> None:
+        with tf.GradientTape() as tape:
+            point_cost = cost(inputs, targets, len(x))
+        optimizer.apply_gradients(zip(tape.gradient(point_cost, variables), variables))
 
-    for epoch in range(log_every, epochs + 1, log_every):
-        run_epochs(tf.constant(log_every))
-        training_cost, w, b = cost(x, y, len(x)).numpy(), weight.numpy(), bias.numpy()
-        print(f"Epoch: {epoch:04d} cost= {training_cost:.9f} W=", w, "b=", b)
-    run_epochs(tf.constant(epochs % log_every))
+    for epoch in range(1, epochs + 1):
+        for point, target in zip(x, y):
+            update(point, target)
+        if epoch % log_every == 0:
+            training_cost, w, b = cost(x, y, len(x)).numpy(), weight.numpy(), bias.numpy()
+            print(f"Epoch: {epoch:04d} cost= {training_cost:.9f} W=", w, "b=", b)
 
     print("Optimization Finished!")
     training_cost, w, b = cost(x, y, len(x)).numpy(), weight.numpy(), bias.numpy()

@@ -44,21 +44,17 @@ def train(
         return squared_error / (2 * count)
 
     @tf.function
-    def run_epochs(times: tf.Tensor) -> None:
-        for _ in tf.range(times):
-            for row in tf.range(len(x)):
-                with tf.GradientTape() as tape:
-                    point_cost = cost(tf.gather(x, row), tf.gather(y, row), len(x))
-                optimizer.apply_gradients(zip(tape.gradient(point_cost, variables), variables))
+    def update(inputs: tf.Tensor, targets: tf.Tensor) -> None:
+        with tf.GradientTape() as tape:
+            point_cost = cost(inputs, targets, len(x))
+        optimizer.apply_gradients(zip(tape.gradient(point_cost, variables), variables))
 
-    done = 0
     for epoch in range(1, epochs + 1):
+        for point, target in zip(x, y):
+            update(point, target)
         if (epoch + 1) % log_every == 0:
-            run_epochs(tf.constant(epoch - done))
-            done = epoch
             w, b = weight.numpy(), bias.numpy()
             print(f"Epoch: {epoch + 1:04d} , cost = {w:.9f} , W = {w:f}, b = {b:f}")
-    run_epochs(tf.constant(epochs - done))
 
     print("Optimization Finished!")
     training_cost, w, b = cost(x, y, len(x)).numpy(), weight.numpy(), bias.numpy()

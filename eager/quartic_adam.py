@@ -38,24 +38,22 @@ def train(
     beta_1, beta_2 = float(np.float32(0.9)), float(np.float32(0.999))
     optimizer = keras.optimizers.Adam(learning_rate, beta_1, beta_2, epsilon=1e-8)
     optimizer.build(variables)
-    inputs = tf.constant(x)
-    targets = tf.constant(y)
 
-    def loss() -> tf.Tensor:
+    def loss(inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(tf.square(tf.matmul(inputs, weight) - targets))
 
     @tf.function
-    def run_updates(times: tf.Tensor) -> None:
-        for _ in tf.range(times):
-            with tf.GradientTape() as tape:
-                current_loss = loss()
-            optimizer.apply_gradients(zip(tape.gradient(current_loss, variables), variables))
+    def update(inputs: tf.Tensor, targets: tf.Tensor) -> None:
+        with tf.GradientTape() as tape:
+            current_loss = loss(inputs, targets)
+        optimizer.apply_gradients(zip(tape.gradient(current_loss, variables), variables))
 
     w = weight.numpy()
-    for step in range(0, steps, log_every):
-        loss_before, w = loss().numpy(), weight.numpy()
-        print(f"Step: {step:03d},   Loss: {loss_before:.4f}")
-        run_updates(tf.constant(min(log_every, steps - step)))
+    for step in range(steps):
+        if step % log_every == 0:
+            loss_before, w = loss(x, y).numpy(), weight.numpy()
+            print(f"Step: {step:03d},   Loss: {loss_before:.4f}")
+        update(x, y)
     print("{4:f}x**4 + {3:f}x**3 + {2:f}x**2 + {1:f}x + {0:f}".format(*w[:, 0]))
     return w
 

@@ -161,8 +161,7 @@ def test_eager_twin_gives_the_same_result_op_by_op(name):
 
 @each_program
 def test_eager_twin_is_traced_once(name):
-    # The exam twins name their update twice: the one that is logged, and the loop.
-    assert full_run("eager", name).python_calls == (2 if name.startswith("exam") else 1)
+    assert full_run("eager", name).python_calls == 1
 
 
 @pytest.mark.parametrize("name", ["noisy_line", "quartic_adam"])
