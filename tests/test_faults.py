@@ -1,5 +1,6 @@
 """Scripts and surroundings that go wrong. Each must end clearly and leave nothing behind."""
 
+import contextlib
 import errno
 import hashlib
 import os
@@ -92,12 +93,20 @@ def hear_ctrl_c():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
+def descendants(process):
+    return psutil.Process(process.pid).children(recursive=True)
+
+
+def is_asleep(process):
+    with contextlib.suppress(psutil.Error):
+        return "time.sleep(99)" in " ".join(process.cmdline())
+
+
 @posix
 @pytest.mark.parametrize("command", ["scripts", "check"])
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_interrupted(command, number, status, tmp_path, env):
-    began = tmp_path / "began"
-    pair = write_pair(tmp_path, new={"during": f"open({str(began)!r}, 'w'); {HANGS}"})
+    pair = write_pair(tmp_path, new={"during": HANGS})
     words = [command, *map(str, pair if command == "scripts" else [])]
     with subprocess.Popen(
         [*COMMAND, *words],
@@ -106,9 +115,7 @@ def test_interrupted(command, number, status, tmp_path, env):
         start_new_session=True,
         preexec_fn=hear_ctrl_c,
     ) as running:
-        while not (
-            began.exists() or (command == "check" and psutil.Process(running.pid).children())
-        ):
+        while not any(command == "check" or is_asleep(each) for each in descendants(running)):
             assert running.poll() is None
             time.sleep(0.05)
         time.sleep(0.5)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import importlib
 import logging
@@ -9,9 +10,29 @@ import os
 import re
 import sys
 import warnings
+from pathlib import Path
+from typing import Sequence
+
+from .sandbox import overlay
 
 _NAGS = re.compile("deprecated|tf.function retracing")
 _KERAS = ("keras.src.optimizers", "tf_keras.src.optimizers")
+
+
+def prepare(legacy: bool, imports: Sequence[str], script: str = "") -> None:
+    """Loads, once for all of a script's runs, TensorFlow and what is slow among its `imports`."""
+    overlay.is_available()  # it forks, which is quick while the process is small
+    source = Path(script or sys.argv[3]).read_bytes()
+    if legacy or re.search(rb"""TF_USE_LEGACY_KERAS\W+(1|[Tt]rue)""", source):
+        os.environ["TF_USE_LEGACY_KERAS"] = "1"
+    load_tensorflow(keras=bool(re.search(rb"keras|tf\.layers|tf\.optimizers", source)))
+    if legacy:
+        from .tf1 import pose_as_tf1
+
+        pose_as_tf1(source)
+    if any(name.startswith("matplotlib") for name in imports):
+        with contextlib.suppress(ImportError):
+            importlib.import_module("matplotlib.pyplot")
 
 
 def load_tensorflow(keras: bool) -> None:

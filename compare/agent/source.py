@@ -14,7 +14,7 @@ _PYTHON_CELL_MAGICS = ("%%time", "%%capture")
 _IPYTHON_LINE = re.compile(r"(\s*)(?:%time\s+(.*)|(?:\w+\s*=\s*)?[%!].*|\?.*|[\w.]+\?+\s*)$")
 
 
-def run_source(path: str, seen_as: str, args: list[str]) -> None:
+def run_source(path: str, seen_as: str, args: list[str], cells: list[str] | None) -> None:
     """`seen_as` is where the program believes that it is, which may be a copy of its folder."""
     main = types.ModuleType("__main__")
     main.__file__ = seen_as
@@ -27,11 +27,11 @@ def run_source(path: str, seen_as: str, args: list[str]) -> None:
         sys.path.append(root)
     with open(path, "rb") as file:
         source = file.read()
-    if not path.lower().endswith(".ipynb"):
+    if cells is None:
         exec(compile(source, path, "exec", dont_inherit=True), vars(main))
         return
     vars(main)["display"] = print
-    for number, cell in enumerate(code_cells(source), 1):
+    for number, cell in enumerate(cells, 1):
         exec(_compile_cell(cell, f"{path} [cell {number}]"), vars(main))
 
 

@@ -4,18 +4,25 @@ from __future__ import annotations
 
 import os
 import sys
+from pathlib import Path
 
-from .calls import Runner
+from ..run.source_files import notebook_cells
 from .crashes import describe
+from .loading import prepare
 from .patches import Patches
 from .remedies import remedy
 from .source import run_source
 
 
 def run(script: str, args: list[str]) -> None:
+    prepare(True, [], script)
+    from .calls import Runner
+
     Runner(Patches())
     try:
-        run_source(os.path.abspath(script), os.path.abspath(script), args)
+        run_source(
+            os.path.abspath(script), os.path.abspath(script), args, notebook_cells(Path(script))
+        )
     except Exception as error:
         crash = describe(error)
         advice = remedy(str(crash.traceback), legacy=True)

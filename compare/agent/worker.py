@@ -1,8 +1,8 @@
 """The process that runs a user's script. Started by path: `python worker.py MODE ...`.
 
-serve SIDE SCRIPT      waits for orders on a socket, and forks for each, so TensorFlow loads once
-once SIDE SCRIPT       takes one order on standard input, where forking is not safe
-run SIDE SCRIPT ARGS   runs a TF1 script unwatched
+serve SIDE SCRIPT IMPORTS   waits for orders on a socket and forks for each: TensorFlow loads once
+once SIDE SCRIPT IMPORTS    takes one order on standard input, where forking is not safe
+run SIDE SCRIPT ARGS        runs a TF1 script unwatched
 """
 
 from __future__ import annotations
@@ -11,11 +11,9 @@ import contextlib
 import importlib
 import importlib.util
 import os
-import re
 import signal
 import socket
 import sys
-import tempfile
 from multiprocessing import reduction
 from typing import IO, Any
 
@@ -30,24 +28,6 @@ def ours(module: str) -> Any:
         spec: Any = importlib.util.spec_from_file_location(PACKAGE, init)
         sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
     return importlib.import_module(f"{PACKAGE}.{module}")
-
-
-def load(script: str, legacy: bool, watched: bool) -> None:
-    with open(script, "rb") as file:
-        source = file.read()
-    if legacy or re.search(rb"""TF_USE_LEGACY_KERAS\W+(1|[Tt]rue)""", source):
-        os.environ["TF_USE_LEGACY_KERAS"] = "1"
-    ours("agent.loading").load_tensorflow(
-        keras=bool(re.search(rb"keras|tf\.layers|tf\.optimizers", source))
-    )
-    if legacy:
-        ours("agent.tf1").pose_as_tf1(source)
-    if watched:
-        ours("agent.watch")
-        ours("agent.guard")
-        if b"matplotlib" in source:
-            with contextlib.suppress(ImportError):
-                importlib.import_module("matplotlib.pyplot")
 
 
 def obey(reader: IO[bytes], writer: IO[bytes]) -> None:
@@ -65,12 +45,10 @@ def obey(reader: IO[bytes], writer: IO[bytes]) -> None:
 
     end_now = os._exit
     send("began")
-    os.chdir(order["folder"])
-    tempfile.tempdir = order["root"]  # AutoGraph's files are otherwise left behind
+    seen_as = ours("agent.sandbox").enter(order)
     with ours("agent.patches").Patches() as patches:
-        ours("agent.guard").Guard(patches, order["root"])
         ours("agent.plots").never_wait(patches)
-        where = order["script"], order["seen_as"], order["args"]
+        where = order["script"], seen_as, order["args"], order["cells"]
         observer = ours(order["job"].observer)
         observer.watch(lambda: ours("agent.source").run_source(*where), order["job"], send)
     for stream in (sys.stdout, sys.stderr):
@@ -114,12 +92,12 @@ def _blank(descriptor: int) -> None:
 def main(mode: str, side: str, script: str, *args: str) -> None:
     del sys.path[0]  # this folder's modules must not stand in for the user's
     if mode == "run":
-        load(script, legacy=True, watched=False)
         return ours("agent.unwatched").run(script, list(args))
     inward, outward = os.dup(0), os.dup(1)
     _blank(0)
     os.dup2(2, 1)
-    load(script, legacy=side == "legacy", watched=True)
+    ours("agent.loading").prepare(side == "legacy", imports=args)
+    ours("agent.watch")
     if os.environ.pop("TFPARITY_OUTPUT") == "hide":  # only now, so that a failed load is heard
         _blank(1)
         _blank(2)

@@ -81,8 +81,7 @@ class Function:
     def _apart(self, job: Job) -> Iterator[None]:
         import tensorflow as tf
 
-        from ..agent import private
-        from ..agent.guard import Guard
+        from ..agent import private, sandbox
         from ..agent.patches import Patches
         from ..agent.plots import never_wait
 
@@ -94,10 +93,7 @@ class Function:
             elif tf.config.list_physical_devices("GPU"):
                 patches.enter_context(tf.device("CPU"))
             if self._writes_files:
-                place = patches.enter_context(scratch())
-                patches.enter_context(contextlib.chdir(place.folder))
-                patches.set(sys, "dont_write_bytecode", True)
-                Guard(patches, str(place.root))
+                sandbox.enter_for_now(patches, patches.enter_context(scratch()))
             never_wait(patches)
             output = sys.stderr
             if not self._show_output:

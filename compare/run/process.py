@@ -18,7 +18,7 @@ from typing import IO, Any
 
 from ..agent.messages import read_message, write_message
 from ..errors import InputError
-from .source_files import WORKER
+from .source_files import worker_command
 
 CAN_FORK = sys.platform == "linux"  # macOS's system libraries do not survive a fork
 _MESSAGES_AHEAD = 24
@@ -89,7 +89,7 @@ class Interpreter:
 
     def __init__(self, python: str | None, side: str, script: Path, show_output: bool) -> None:
         mode = "serve" if CAN_FORK else "once"
-        self._command = [find_python(python), str(WORKER), mode, side, str(script)]
+        self._command = worker_command(find_python(python), mode, side, script)
         self._show_output = show_output
         self._process: subprocess.Popen[bytes] | None = None
         self._line: Line | None = None

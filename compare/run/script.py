@@ -7,8 +7,8 @@ from typing import Any
 
 from ..agent.messages import QUESTIONS, End, Evidence, Job, Redo, Start
 from .process import Interpreter
-from .scratch import scratch
-from .source_files import read_source
+from .scratch import scratch, unmask
+from .source_files import notebook_cells, read_source
 
 
 class Script:
@@ -23,6 +23,7 @@ class Script:
     ) -> None:
         self.name = str(path)
         self.source = read_source(path)
+        self._cells = notebook_cells(path)
         self._path, self._args, self._timeout = path.resolve(), list(args), timeout
         side = "legacy" if legacy else "eager"
         self._interpreter = Interpreter(python, side, self._path, show_output)
@@ -45,14 +46,14 @@ class Script:
     @contextlib.contextmanager
     def _execution(self, job: Job) -> Iterator[tuple[Iterator[Any], Callable[[Any], None]]]:
         with contextlib.ExitStack() as stack:
-            place = stack.enter_context(scratch(self._path.parent))
+            place = stack.enter_context(scratch())
             order = {
                 "job": job,
                 "script": str(self._path),
-                "seen_as": str(place.script_folder / self._path.name),
+                "cells": self._cells,
                 "args": self._args,
-                "root": str(place.root),
-                "folder": str(place.folder),
+                "scratch": str(place),
+                "folder": str(Path.cwd()),
             }
             line = stack.enter_context(self._interpreter.execute(order, self._timeout))
 
@@ -67,7 +68,7 @@ class Script:
                         message = End(error=self._interpreter.explain_death())
                     for text in ("location", "error", "traceback"):
                         if isinstance(message, Start | Evidence | End) and vars(message).get(text):
-                            setattr(message, text, place.unmask(getattr(message, text)))
+                            setattr(message, text, unmask(getattr(message, text), place))
                     yield message
 
             yield messages(), line.send
