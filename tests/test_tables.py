@@ -6,9 +6,11 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
-from compare.data import limits, reading, sheets
-from compare.data.cells import to_number
+from compare.data import limits, sheets
+from compare.data.cells import to_number, to_numbers
 from compare.data.reading import open_table
 from compare.errors import InputError
 
@@ -32,12 +34,8 @@ def values_of(data):
     return np.column_stack([data.x, data.y]).tolist()
 
 
-@pytest.fixture(params=["row by row", "in bulk"])
-def read(request, tmp_path, monkeypatch):
-    """Every file goes through both readers, which must not differ."""
-    if request.param == "in bulk":
-        monkeypatch.setattr(reading, "BULK_BYTES", 0)
-
+@pytest.fixture
+def read(tmp_path):
     def read(text, encoding="utf-8", **choice):
         path = tmp_path / "table.csv"
         path.write_bytes(text.encode(encoding))
@@ -145,7 +143,9 @@ def test_notes_say_what_was_left_out(read):
     ]
 
 
-@pytest.mark.parametrize("cell", ["", "NaN", "inf", "1e999", "n/a", "#N/A", "#DIV/0!", "7x", "1_0"])
+@pytest.mark.parametrize(
+    "cell", ["", "NaN", "inf", "1e999", "n/a", "#N/A", "#DIV/0!", "7x", "1_0", "一"]
+)
 @pytest.mark.parametrize("row", [0, 2, 399])
 @pytest.mark.parametrize("header", ["x,y\n", ""])
 def test_a_bad_cell_is_named_wherever_it_is(read, header, row, cell):
@@ -203,6 +203,31 @@ def test_what_cannot_be_read_safely_is_named(read, text, choice, message):
         ("1.5D+02", ".", 150),
         ("１２．５", ".", 12.5),
         ("($1,200.50)", ".", -1200.5),
+        ("$(300.00)", ".", -300),
+        (" $ (1,300.00) ", ".", -1300),
+        ("( $300 )", ".", -300),
+        ("(300,5) €", ",", -300.5),
+        ("(300,5 €)", ",", -300.5),
+        ("-$ 300", ".", -300),
+        ("- $300", ".", -300),
+        ("$-300", ".", -300),
+        ("€ 3,5-", ",", -3.5),
+        ("3,5- €", ",", -3.5),
+        ("R$ 1.234,5", ",", 1234.5),
+        ("US$(12)", ".", -12),
+        ("(12.5%)", ".", -0.125),
+        ("(12.5)%", ".", -0.125),
+        ("$ -", ".", 0),
+        ("- €", ",", 0),
+        ("-", ".", None),
+        ("$", ".", None),
+        ("$(300", ".", None),
+        ("-(300)", ".", None),
+        ("$(-300)", ".", None),
+        ("$3$", ".", None),
+        ("3$00", ".", None),
+        ("½", ".", None),
+        ("1\x002", ",", None),
         ("3,5 €", ",", 3.5),
         ("12.5%", ".", 0.125),
         ("1,23", ".", None),
@@ -213,12 +238,25 @@ def test_what_cannot_be_read_safely_is_named(read, text, choice, message):
 )
 def test_numbers_as_they_are_spelled(cell, decimal, value):
     assert to_number(cell, decimal) == value
+    np.testing.assert_array_equal(to_numbers([cell], decimal), np.array([value], float))
+
+
+@given(st.lists(st.text("0123456789.,+-eEdx_ \tinfa()", max_size=6)), st.sampled_from(".,"))
+@example([".5", "5.", ",5", "5,", "5,e1", "1e999", "nan", "0x1", "1_0", " 7 "], ".")
+@example([".5", "5.", ",5", "5,", "5,e1", "1e999", "nan", "0x1", "1_0", " 7 "], ",")
+@settings(derandomize=True, database=None, deadline=None)
+def test_many_cells_read_as_each_does_alone(cells, decimal):
+    alone = np.array([to_number(cell, decimal) for cell in cells], float)
+    np.testing.assert_array_equal(to_numbers(cells, decimal), alone)
+
+
+def test_a_column_in_accounting_format(read):
+    data = read('x,profit\n1," $(300.00)"\n2," $1,200.50 "\n3, $ -   \n4,"$(1,000.25)"\n')
+    assert data.y.tolist() == [-300, 1200.5, 0, -1000.25]
 
 
 @pytest.mark.parametrize("delimiter, decimal", [(",", "."), (";", ","), (" ", ".")])
-def test_a_big_regular_file_is_read_in_bulk_and_exactly(tmp_path, monkeypatch, delimiter, decimal):
-    monkeypatch.setattr(reading, "BULK_BYTES", 0)
-    monkeypatch.delattr(reading.TableFile, "_read_row_by_row")
+def test_a_long_file_is_read_exactly(tmp_path, delimiter, decimal):
     rng = np.random.default_rng(0)
     values = rng.normal(size=(1000, 3)) * 10.0 ** rng.integers(-9, 9, (1000, 3))
     frame = pd.DataFrame(values, columns=NAMES).assign(town="서울")

@@ -6,6 +6,9 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Literal
 
+import fastnumbers
+import numpy as np
+
 from compare.errors import InputError
 
 Kind = Literal["numbers", "text", "empty"]
@@ -13,13 +16,16 @@ Kind = Literal["numbers", "text", "empty"]
 # The rows from which the kind of each column is judged.
 SAMPLE_ROWS = 300
 
-CURRENCY = re.compile(r"^([-+]?)[$€£¥₩₹] ?| ?[$€£¥₩₹]$")
-ACCOUNTING_NEGATIVE = re.compile(r"^\((.+)\)$|^(.+)-$")
+# A sign, a currency symbol and brackets come in any order: -$3, $-3, ($3), $ (3), (3) €, 3 €-.
+CURRENCY = re.compile(r"^([-+( ]*)(?:US|[ACR])?[$€£¥₩₹]| ?[$€£¥₩₹](?=[-) ]*$)")
+ACCOUNTING_NEGATIVE = re.compile(r"^\( *(.+?) *\)( ?%)?$|^(.+?) *-$")
+SPACE_AFTER_SIGN = re.compile(r"^([-+]) +")
+SWAP_MARKS = str.maketrans(",.", ".,")
 NUMBER = {
     decimal: re.compile(
         rf"[-+]?(?=[{decimal}]?\d)"
         rf"(\d*|[1-9]\d{{0,2}}(?P<group>[{group} '’])(\d\d(?P=group))*\d{{3}}((?P=group)\d{{3}})*)"
-        rf"(\.|[{decimal}]\d+)?([eEdD][-+]?\d+)?(?P<percent> ?%)?"
+        rf"(\.|[{decimal}]\d*)?([eEdD][-+]?\d+)?(?P<percent> ?%)?"
     )
     for decimal, group in [(".", ","), (",", ".")]
 }
@@ -39,9 +45,27 @@ def to_number(cell: str, decimal: str = ".") -> float | None:
     return value if math.isfinite(value) else None
 
 
+def to_numbers(cells: list[str], decimal: str) -> np.ndarray:
+    """`to_number` of many cells, with NaN for None. Those in plain digits are converted at once."""
+    values = np.full(len(cells), np.nan)
+    text = "\0".join(cells)
+    plain = cells if decimal == "." else text.translate(SWAP_MARKS).split("\0")
+    # Beyond ASCII, fastnumbers would take the dash-like 一 for a 1.
+    if text.isascii() and len(plain) == len(cells):
+        fastnumbers.try_array(plain, values, on_fail=math.nan)
+    for index in np.flatnonzero(~np.isfinite(values)).tolist():
+        values[index] = to_number(cells[index], decimal)
+    return values
+
+
 def _spelled(cell: str, decimal: str) -> float:
+    """The value of a cell with separators, a currency or a percent sign. NaN if it has none."""
     text = unicodedata.normalize("NFKC", cell).replace("−", "-").strip()
-    text = CURRENCY.sub(r"\1", ACCOUNTING_NEGATIVE.sub(r"-\1\2", text))
+    text, symbols = CURRENCY.subn(r"\1", text, count=1)
+    text = text.strip()
+    if symbols and text == "-":  # zero, in a spreadsheet's accounting format
+        return 0.0
+    text = SPACE_AFTER_SIGN.sub(r"\1", ACCOUNTING_NEGATIVE.sub(r"-\1\2\3", text))
     match = NUMBER[decimal].fullmatch(text)
     if not match:
         return math.nan

@@ -48,7 +48,7 @@ def out_of_reach(name: str, model: Model, budget: int) -> Result:
     )
 
 
-@np.errstate(all="ignore")  # A side that diverged is a verdict, not a warning.
+@np.errstate(all="ignore")  # A side that overflowed is a verdict, not a warning.
 def judge(name: str, model: Model, weights: Series) -> Result:
     """`weights` holds both sides' standardised weights at each checkpoint."""
     problem = model.problem
@@ -109,14 +109,14 @@ def _gaps(weights: Series, scale: float, condition: float) -> Gaps:
 
 
 def _first_difference(gaps: Gaps) -> int | None:
-    parted = gaps.updates[gaps.observed > gaps.allowed]
-    return int(parted[0]) if parted.size else None
+    diverged = gaps.updates[gaps.observed > gaps.allowed]
+    return int(diverged[0]) if diverged.size else None
 
 
 def _verdict(gaps: Gaps, shortfall: float, from_least_squares: float) -> tuple[Verdict, str]:
     updates = f"{gaps.updates[-1]:,} updates"
-    if parted := _first_difference(gaps):
-        return "different", f"The two paths have parted by update {parted:,}, beyond rounding."
+    if diverged := _first_difference(gaps):
+        return "different", f"The two paths have diverged by update {diverged:,}, beyond rounding."
     if not shortfall <= 10**-DIGITS:
         return "undecided", (
             f"After {updates} the paths have not converged: they are {shortfall:.1e} from least "

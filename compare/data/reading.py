@@ -1,22 +1,23 @@
 """Reads the chosen columns of a file: every cell of them as a number, or an error."""
 
-import csv
-from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 
-from compare.data.cells import bad_cell, is_number, to_number
+from compare.data.cells import bad_cell, is_number, to_numbers
 from compare.data.columns import Column, Dataset, choose, listed
 from compare.data.layout import Layout, decimal_mark, find_layout
-from compare.data.limits import MAX_CELLS, check_size
-from compare.data.sheets import SPACES, Row, Sheet, TextSheet, open_sheet
+from compare.data.limits import check_size
+from compare.data.sheets import Row, Sheet, open_sheet
 from compare.errors import InputError
 
-# Below this size, importing pandas takes longer than reading cell by cell.
-BULK_BYTES = 2_000_000
+# Rows converted at once: enough to spread the cost of a call, few enough to stay in the cache.
+BLOCK_ROWS = 200
+PROGRESS_ROWS = 100 * BLOCK_ROWS
 
 
 def open_table(
@@ -36,6 +37,8 @@ def open_table(
 
 @dataclass
 class TableFile:
+    """A file whose layout is known and whose columns are chosen, ready to be read in full."""
+
     sheet: Sheet
     layout: Layout
     used: list[Column]  # the features, then the target
@@ -47,12 +50,19 @@ class TableFile:
         # A row that stops short of any column of numbers may have had its cells shifted.
         numeric = [column for column in self.layout.columns if column.kind == "numbers"]
         self._least_width = max(column.position for column in [*numeric, *self.used]) + 1
-        self._first_values = np.array([self._parse(row) for row in self.layout.sample])
+        self._numbers(self.layout.sample)  # A mistake in the first rows shows at once.
 
     def read(self, progress: Callable[[str], None]) -> Dataset:
-        values = self._read_in_bulk()
-        if values is None:
-            values = self._read_row_by_row(progress)
+        """Return the chosen columns of every row. A bad row or cell raises InputError."""
+        rows, blocks, count = self._data_rows(), [], 0
+        while block := list(islice(rows, BLOCK_ROWS)):
+            count += len(block)
+            check_size(count, self.layout.width)
+            blocks.append(self._numbers(block))
+            if count % PROGRESS_ROWS == 0:
+                progress(f"Reading row {block[-1].number:,}")
+        # What follows works a column at a time.
+        values = np.concatenate(blocks, out=np.empty((count, len(self.used)), order="F"))
         self._check_for_totals(values)
         *names, target = [column.name for column in self.used]
         counters = [
@@ -62,24 +72,45 @@ class TableFile:
         ]
         return Dataset(values[:, :-1], values[:, -1], names, target, self.notes + counters)
 
-    def _parse(self, row: Row) -> list[float]:
-        cells, width = row.cells, self.layout.width
-        if len(cells) < self._least_width or any(cells[width:]):
+    def _data_rows(self) -> Iterator[Row]:
+        """Yield the rows below the header, and note any comment that may have been data."""
+        first, comments = self.layout.sample[0].number, []
+        for row in self.sheet.rows():
+            if row.is_comment:
+                comments += [row.number] if any(map(is_number, row.cells)) else []
+            elif row.number >= first:
+                yield row
+        if comments:
+            rows = listed([str(number) for number in comments], most=5)
+            self.notes.append(f"Skipped as comments, though they hold numbers: rows {rows}.")
+
+    def _numbers(self, rows: list[Row]) -> np.ndarray:
+        """Return the used cells of these rows as numbers, [rows, used columns]."""
+        pick = itemgetter(*(column.position for column in self.used))
+        cells: list[str] = []
+        for row in rows:
+            if len(row.fields) != self.layout.width or self.blank:
+                self._check_unused_cells(row)
+            cells += pick(row.fields)
+        values = to_numbers(cells, self.decimal)
+        for index in np.flatnonzero(np.isnan(values))[:1]:
+            down, across = divmod(index, len(self.used))
+            advice = "Correct it, delete the row, or choose columns: --features, --target."
+            if is_number(cells[index]):
+                advice = f"The file's other numbers have {self.decimal!r} as decimal mark."
+            raise bad_cell(rows[down].number, self.used[across].name, cells[index].strip(), advice)
+        return values.reshape(len(rows), -1)
+
+    def _check_unused_cells(self, row: Row) -> None:
+        """Refuse a row of the wrong width, or with a number in a column taken for empty."""
+        cells = row.fields
+        if len(cells) < self._least_width or "".join(cells[self.layout.width :]).strip():
             raise self._wrong_width(row)
         for column in self.blank:
-            if column.position < len(cells) and is_number(cells[column.position]):
+            cell = cells[column.position] if column.position < len(cells) else ""
+            if cell and is_number(cell):
                 advice = f"It has a number in row {row.number}. Fill it, or choose --features."
                 raise bad_cell(self.layout.sample[0].number, column.name, "", advice)
-        values = []
-        for column in self.used:
-            value = to_number(cell := cells[column.position], self.decimal)
-            if value is None:
-                advice = "Correct it, delete the row, or choose columns: --features, --target."
-                if is_number(cell):
-                    advice = f"The file's other numbers have {self.decimal!r} as decimal mark."
-                raise bad_cell(row.number, column.name, cell, advice)
-            values.append(value)
-        return values
 
     def _wrong_width(self, row: Row) -> InputError:
         count, width = len(row.cells), self.layout.width
@@ -91,61 +122,6 @@ class TableFile:
         return InputError(
             f"The table has {width} columns, but row {row.number} has {count}. {advice}"
         )
-
-    def _read_row_by_row(self, progress: Callable[[str], None]) -> np.ndarray:
-        values, comments = array("d"), []
-        for row in self.sheet.rows():
-            if row.is_comment:
-                comments += [row.number] if any(map(is_number, row.cells)) else []
-            elif row.number >= self.layout.sample[0].number:
-                values.extend(self._parse(row))
-            if row.number % 20_000 == 0:
-                check_size(len(values) // len(self.used), self.layout.width)
-                progress(f"Reading row {row.number:,}")
-        if comments:
-            rows = listed([str(number) for number in comments], most=5)
-            self.notes.append(f"Skipped as comments, though they hold numbers: rows {rows}.")
-        return np.frombuffer(values).reshape(-1, len(self.used))
-
-    def _read_in_bulk(self) -> np.ndarray | None:
-        """Let pandas read a big, regular file. On any doubt return None: it cannot name a row."""
-        sheet, first = self.sheet, self.layout.sample[0]
-        if not isinstance(sheet, TextSheet) or sheet.path.stat().st_size < BULK_BYTES:
-            return None
-        import pandas
-
-        positions = [column.position for column in self.used]
-        width = len(first.cells)
-        try:
-            with open(sheet.path, encoding=sheet.encoding, errors="replace") as file:
-                for _ in range(first.number - 1):
-                    file.readline()
-                frame = pandas.read_csv(
-                    file,
-                    sep=r"\s+" if sheet.delimiter == SPACES else sheet.delimiter,
-                    decimal=self.decimal,
-                    header=None,
-                    # Of an unused cell, the first byte shows a comment or a row cut short.
-                    dtype={i: np.float64 if i in positions else "S1" for i in range(width)},
-                    na_filter=False,
-                    nrows=MAX_CELLS // width + 1,
-                    quoting=csv.QUOTE_NONE,  # so that a stray quote cannot swallow rows
-                )
-        except ValueError:
-            return None
-        check_size(len(frame), width)
-        if frame.shape[1] != width:
-            return None
-        values = frame[positions].to_numpy()
-        blank = [*(column.position for column in self.blank), *range(self.layout.width, width)]
-        regular = (
-            np.isfinite(values).all()
-            and np.array_equal(values[: len(self._first_values)], self._first_values)
-            and not (frame[0] == b"#").any()
-            and not (frame[self._least_width - 1] == b"").any()
-            and all((frame[i] == b"").all() for i in blank if i < width)
-        )
-        return values if regular else None
 
     def _check_for_totals(self, values: np.ndarray) -> None:
         """A row of totals whose label is in a text column would pass for one more example."""

@@ -5,9 +5,10 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from compare.data.cells import SAMPLE_ROWS, SPREADSHEET_ERROR, is_number
 from compare.data.limits import MAX_TEXT_BYTES, MAX_WORKBOOK_BYTES
@@ -19,10 +20,18 @@ COMMENT_AFTER_NUMBERS = re.compile(rf"^([-+\d.,;eE\s]*\d) +(?!{SPREADSHEET_ERROR
 OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".npy", ".npz", ".json", ".zip"}
 
 
-class Row(NamedTuple):
+@dataclass
+class Row:
+    """One row of a file, split at its separators."""
+
     number: int  # as an editor or a spreadsheet shows it
-    cells: list[str]
+    fields: list[str]  # as written: stripping every one would slow a big file down
     is_comment: bool = False
+
+    @cached_property
+    def cells(self) -> list[str]:
+        """The fields without the spaces around them."""
+        return [text.strip() for text in self.fields]
 
 
 @dataclass
@@ -42,16 +51,17 @@ class TextSheet:
                         yield Row(number, split(line.strip().lstrip("#"), self.delimiter), True)
                         continue
                     line = COMMENT_AFTER_NUMBERS.sub(r"\1", line)
-                cells = split(line, self.delimiter, self._continuation(number, lines))
-                if any(cells):
-                    yield Row(number, cells)
+                further_lines = self._continuation(number, lines) if '"' in line else ()
+                fields = split(line, self.delimiter, further_lines)
+                if any(map(str.strip, fields)):
+                    yield Row(number, fields)
 
     def _is_comment(self, line: str) -> bool:
         """A row of data can start with # too: "#N/A,1,2", or "#ff0000,1,2"."""
         line = line.strip()
         if not line.startswith("#") or SPREADSHEET_ERROR.match(line):
             return False
-        first, *others = split(line, self.delimiter)
+        first, *others = map(str.strip, split(line, self.delimiter))
         if first == "#" or first.startswith("# ") or is_number(first[1:]):
             return True
         return 2 * sum(map(is_number, others)) < max(len(others), 1)
@@ -66,13 +76,14 @@ class TextSheet:
 
 
 def split(line: str, delimiter: str, further_lines: Iterable[str] = ()) -> list[str]:
+    """Return a line's fields. A quoted one may run on into `further_lines`."""
+    if '"' not in line:
+        return line.split() if delimiter == SPACES else line.split(delimiter)
     if delimiter == SPACES:
         line = " ".join(line.split())
-    if '"' not in line:
-        return [cell.strip() for cell in line.split(delimiter)]
     reader = csv.reader(chain([line], further_lines), delimiter=delimiter, skipinitialspace=True)
     try:
-        return [cell.strip() for cell in next(reader)]
+        return next(reader)
     except csv.Error as error:
         raise InputError(f"Cannot read the row that starts {line[:40]!r}: {error}.") from None
 
@@ -81,7 +92,7 @@ def find_delimiter(lines: list[str]) -> str:
     """The one that best splits the lines into numbers."""
 
     def score(line: str, delimiter: str) -> int:
-        cells = [cell for cell in split(line, delimiter) if cell]
+        cells = list(filter(None, map(str.strip, split(line, delimiter))))
         # At its commas, "1,5 200,5" would seem to hold the number 5 200.
         numbers = sum(is_number(cell) and not (delimiter == "," and " " in cell) for cell in cells)
         return (numbers > 0) + (numbers > 1) + (numbers == len(cells)) if len(cells) > 1 else 0
