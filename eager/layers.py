@@ -1,17 +1,29 @@
-"""Keras 3 layers that compute what TF1's did, where no Keras argument can."""
+"""Keras 3 layers and activations that compute what TF1's did, where no Keras argument can."""
 
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-__all__ = ["FusedBatchNormalization"]
+__all__ = ["FusedBatchNormalization", "hard_sigmoid"]
 
 # TF1 raised any smaller epsilon to this one, the least that cuDNN accepted.
 _LEAST_EPSILON = 1.001e-5
 
 
-@keras.saving.register_keras_serializable(package="tfparity")
+_serializable = keras.saving.register_keras_serializable(package="tfparity")
+
+
+@_serializable
+def hard_sigmoid(x: tf.Tensor) -> tf.Tensor:
+    """TF1's hard sigmoid, whose slope is 1/5 where Keras 3's is 1/6.
+
+    It was the default `recurrent_activation` of `tf.keras.layers.LSTM` and `GRU`.
+    """
+    return tf.clip_by_value(0.2 * x + 0.5, 0, 1)
+
+
+@_serializable
 class FusedBatchNormalization(keras.layers.BatchNormalization):
     """Batch normalization by TF1's fused kernel, with the arguments and weights of Keras's layer.
 

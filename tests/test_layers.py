@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
-from tf1_layers import FUSED, IMAGES, TARGETS, measured
+from tf1_layers import FUSED, GRID, IMAGES, TARGETS, measured
 
-from eager.layers import FusedBatchNormalization
+from eager.layers import FusedBatchNormalization, hard_sigmoid
 
 
 def train_normalization(layer, batches, wrap=lambda step: step):
@@ -95,3 +95,18 @@ def test_a_fitted_model_survives_saving(tmp_path):
 def test_what_tf1_could_not_fuse_is_refused(arguments):
     with pytest.raises(ValueError, match="Use keras.layers.BatchNormalization"):
         FusedBatchNormalization(**arguments)
+
+
+def test_hard_sigmoid_has_tf1s_values_and_slopes():
+    x = tf.constant(GRID)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = hard_sigmoid(x)
+    assert_array_equal([y, tape.gradient(y, x)], measured("activations")["hard_sigmoid"])
+
+
+def test_hard_sigmoid_does_not_come_back_from_a_file_as_its_keras_namesake(tmp_path):
+    layer = keras.layers.LSTM(2, recurrent_activation=hard_sigmoid)
+    keras.Sequential([keras.Input((4, 3)), layer]).save(tmp_path / "model.keras")
+    (loaded,) = keras.saving.load_model(tmp_path / "model.keras").layers
+    assert loaded.recurrent_activation is hard_sigmoid

@@ -1,4 +1,4 @@
-"""Measures each row of docs/traps.md. A row's test bears its name and checks its last cell."""
+"""Measures the rows of docs/traps.md on training. A row's test bears its name."""
 
 import math
 import re
@@ -10,12 +10,12 @@ import pytest
 import tensorflow as tf
 from keras import layers, losses
 from keras.optimizers import SGD, Adadelta, Adagrad, Adam, Ftrl, RMSprop, schedules
+from traps_page import assert_agrees, gap, percent_gap, read_figures
 
 from eager import optimizers as ports
 
 v1 = tf.compat.v1
 UPDATES = 200
-ROUNDING = 1e-5
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(64, 4)).astype("float32")
@@ -25,37 +25,19 @@ LABELS = np.eye(3, dtype="float32")[[0, 1, 2, 2, 1, 0]]
 LOGITS = (2 * LABELS + rng.normal(size=(6, 3))).astype("float32")
 
 
-def read_figures():
-    page = (Path(__file__).parents[1] / "docs" / "traps.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| (?!trap \|)(.+?) \|.*\| (.+?) \|$", page, re.MULTILINE)
-    return {"test_" + name.lower().replace(" ", "_"): figure for name, figure in rows}
-
-
 @pytest.fixture
 def figure(request):
     return read_figures()[request.node.name]
 
 
 def test_every_row_has_a_test():
-    tests = {name for name in globals() if name.startswith("test_")}
-    assert set(read_figures()) == tests - {"test_every_row_has_a_test"}
-
-
-def gap(new, old):
-    return np.abs(np.subtract(new, old)).max() / np.abs(old).max()
-
-
-def percent_gap(new, old):
-    two_digits = float(f"{100 * gap(new, old):.2g}")
-    return f"gap {two_digits:g}%"
+    files = Path(__file__).parent.glob("test_traps*.py")
+    tests = re.findall(r"^def (\w+)\(figure\)", "".join(map(Path.read_text, files)), re.MULTILINE)
+    assert sorted(read_figures()) == sorted(tests)
 
 
 def times(new, old):
     return f"{float(new) / float(old):.2g} times"
-
-
-def assert_agrees(new, old):
-    assert gap(new, old) < ROUNDING
 
 
 def in_session(build, feed=None):
