@@ -1,14 +1,16 @@
-"""The excerpts in docs/migrating.md still stand in the files that they name."""
+"""The excerpts in docs/migrating.md stand in the files that they name, and its example works."""
 
 import re
+import runpy
 import textwrap
 from pathlib import Path
 
 import pytest
+from program_runs import full_run
 
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs/migrating.md").read_text(encoding="utf-8")
-BLOCKS = re.findall(r"```python\n(.*?)\n```", PAGE, re.DOTALL)
+*BLOCKS, IN_GRAPH_LOOP = re.findall(r"```python\n(.*?)\n```", PAGE, re.DOTALL)
 
 
 def stands_in(excerpt, source):
@@ -50,3 +52,11 @@ def test_each_legacy_excerpt_is_followed_by_its_twin():
 )
 def test_a_changed_excerpt_is_noticed(excerpt, stands):
     assert stands_in(excerpt, "    if a:\n        b = 10\n    c = 2\n    d = 3\n") == stands
+
+
+def test_the_in_graph_loop_logs_the_twins_weights_from_one_trace(tmp_path, capsys):
+    (tmp_path / "example.py").write_text(IN_GRAPH_LOOP)  # AutoGraph reads the source.
+    names = runpy.run_path(str(tmp_path / "example.py"))
+    twin = re.sub(r"cost= \S+ ", "", full_run("eager", "per_sample_sgd").log)
+    assert capsys.readouterr().out == twin.partition("Optimization Finished!")[0]
+    assert names["run_epochs"].experimental_get_tracing_count() == 1
