@@ -13,6 +13,7 @@ import pytest
 from scripts import COMMAND, as_json, tfparity, write_pair
 
 from compare import InputError, files
+from compare.agent.crashes import describe
 from compare.agent.remedies import remedy
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")
@@ -86,6 +87,23 @@ def test_remedies_match_todays_messages(code, words):
             f"with warnings.catch_warnings(action='error'): {code}"
         )
     assert words in remedy(str(raised.value), legacy=True)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "keras.optimizers.SGD(lr=0.1)",
+        "keras.optimizers.legacy.Adam()",
+        "tf.reduce_sum(keras.Input([2]))",
+        "keras.backend.no_such_function",
+        "from keras.layers import LocallyConnected1D",
+    ],
+)
+def test_keras_2_is_suggested_when_keras_3_refuses(code):
+    with pytest.raises(Exception) as raised:
+        exec(f"import keras, tensorflow as tf\n{code}")
+    assert "TF_USE_LEGACY_KERAS=1" in remedy(describe(raised.value).traceback, legacy=False)
+    assert remedy("ZeroDivisionError: division by zero", legacy=False) is None
 
 
 def hear_ctrl_c():

@@ -34,6 +34,19 @@ def test_a_crash_shows_the_scripts_own_traceback_and_the_remedy(tmp_path):
     assert "worker.py" not in done.stderr and "source.py" not in done.stderr
 
 
+def test_an_empty_fetch_and_a_missing_gpu_are_no_errors():
+    with Patches() as patches, tf.Graph().as_default():
+        Runner(patches)
+        with tf.device("/gpu:7"):
+            doubled = v1.placeholder_with_default(2.0, []) * 2
+        config = v1.ConfigProto()
+        for sess in (v1.Session(), v1.Session(config=config)):
+            assert [sess.run([]) for _ in range(40)] == [[]] * 40
+            assert [sess.run({"none": ()}) for _ in range(40)] == [{"none": ()}] * 40
+            assert sess.run(doubled) == 4
+        assert not config.allow_soft_placement
+
+
 def session_story(fast):
     """What a long loop returns, and what it raises once the prepared call is in use."""
     seen = []

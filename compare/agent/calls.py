@@ -7,13 +7,15 @@ complaint about a feed, still takes the ordinary way.
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import time
 from typing import Any, Callable
 
 import numpy as np
 import tensorflow as tf
 
-from . import private
+from . import private, private_tf1
 from .patches import Patches
 
 _ORDINARY_RUNS = 30  # preparing costs about as much as this many
@@ -40,7 +42,8 @@ class Call:
         self._runs, self._quickest = 0, float("inf")
         tensors = [each for each in self.fetches if not isinstance(each, tf.Operation)]
         self._can_prepare = (
-            not any(isinstance(key, (tuple, tf.SparseTensor)) for key in feed_keys)
+            bool(self.fetches)
+            and not any(isinstance(key, (tuple, tf.SparseTensor)) for key in feed_keys)
             and len(self.feeds) == len(feed_keys)
             and all(_is_numeric(tensor) for tensor in [*self.feeds, *tensors])
             and not {tensor.name for tensor in self.feeds} & {each.name for each in self.fetches}
@@ -60,9 +63,10 @@ class Call:
             self._quickest = min(self._quickest, time.perf_counter() - began)
             if self._runs == _ORDINARY_RUNS:
                 inline = self._quickest < _INLINE_SECONDS
-                self._prepared = self._runner.prepare(
-                    self.session, self.feeds, self.fetches, inline
-                )
+                with contextlib.suppress(tf.errors.OpError):  # then it stays an ordinary run
+                    self._prepared = self._runner.prepare(
+                        self.session, self.feeds, self.fetches, inline
+                    )
         return result
 
     def _values(self, feed_dict: Any) -> list[np.ndarray] | None:
@@ -88,6 +92,7 @@ class Runner:
         self._calls: dict[Any, Call] = {}
         patches.wrap(*private.hook("session_run"), self._run)
         patches.wrap(*private.hook("session_close"), self._close)
+        patches.wrap(private.hook("session_run")[0], "__init__", _open_on_any_device)
 
     def prepare(self, session: Any, feeds: list[Any], fetches: list[Any], inline: bool) -> Any:
         return private.session_callable(self._make_callable, session, feeds, fetches, inline)
@@ -101,7 +106,7 @@ class Runner:
                 self._calls.popitem()
             try:
                 call = self._calls[key] = Call(self, session, fetches, list(feed_dict or ()))
-            except (TypeError, ValueError, KeyError):
+            except Exception:
                 return None
         return call
 
@@ -109,7 +114,7 @@ class Runner:
         self,
         run: Any,
         session: Any,
-        fetches: Any,
+        fetches: Any = None,  # which Session.run refuses in its own words
         feed_dict: Any = None,
         *more: Any,
         **options: Any,
@@ -132,6 +137,17 @@ class Runner:
             key: call for key, call in self._calls.copy().items() if call.session is not session
         }
         close(session)
+
+
+def _open_on_any_device(
+    init: Any, session: Any, target: Any = "", graph: Any = None, config: Any = None
+) -> None:
+    """Lets what a script pins to a missing GPU run on the CPU."""
+    config = private_tf1.default_session_config() if config is None else config
+    if isinstance(config, tf.compat.v1.ConfigProto):
+        config = copy.deepcopy(config)
+        config.allow_soft_placement = True
+    init(session, target, graph, config)
 
 
 def _identity(value: Any) -> Any:

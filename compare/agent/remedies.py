@@ -38,9 +38,15 @@ _LEGACY = {
     "is not available with Keras 3": (
         "That needs Keras 2, which cannot be loaded beside Keras 3. Pass the program as a file."
     ),
-    r"has no attribute '(contrib|estimator)'|named 'tensorflow\.(contrib|examples|estimator)": (
+    r"(attribute|import name) '(contrib|estimator)'"
+    r"|named 'tensorflow\.(contrib|examples|estimator)": (
         "tf.contrib, tf.estimator and tensorflow.examples exist only in TensorFlow 1. Install "
         "1.15 on Python 3.7, and give that interpreter to `scripts` with --legacy-python."
+    ),
+    r"keras\.wrappers|'(HDF5Matrix|multi_gpu_model)'|named '[\w.]*keras\."
+    "|Keyword argument not understood": (
+        "If that is from an older Keras, install it beside TensorFlow 1.15 on Python 3.7, and give "
+        "that interpreter to `scripts` with --legacy-python."
     ),
     "Tensor' object has no attribute 'numpy'|when eager execution is enabled": (
         "The first program has to be the TensorFlow 1 one. Are the two in the wrong order?"
@@ -52,8 +58,26 @@ _EAGER = {
         "That name is TensorFlow 1's, and the second program has to be written for TensorFlow 2."
     ),
 }
+_CONFINED = {
+    "Read-only file system|Permission denied|may not change this path|too large for defined data": (
+        "A check never changes your files, and on this system it may be unable to redirect a write "
+        "to that path. Write to a relative path, or to one from the tempfile module."
+    ),
+}
+_KERAS_3_REFUSES = re.compile(
+    r"Keras 3|[/\\]keras[/\\]src[/\\]|(module|named|from) '(tensorflow\.)?keras\b"
+    r"|has no attribute '(minimize|lr|reset_states|get_updates|\w+_generator)'"
+)
+_IN_KERAS_2 = re.compile(r"tf_keras[./\\]")
+_USE_KERAS_2 = (
+    "If the rewrite is for Keras 2, set TF_USE_LEGACY_KERAS=1 and import Keras as tensorflow.keras."
+)
 
 
-def remedy(traceback: str, legacy: bool) -> str | None:
-    known = {**_EITHER_SIDE, **(_LEGACY if legacy else _EAGER)}
-    return next((fix for pattern, fix in known.items() if re.search(pattern, traceback)), None)
+def remedy(traceback: str, legacy: bool, confined: bool = True) -> str | None:
+    """Advice for the crash, if it is a known one. `confined` is whether it ran in the sandbox."""
+    known = {**_EITHER_SIDE, **(_LEGACY if legacy else _EAGER), **(_CONFINED if confined else {})}
+    advice = [fix for pattern, fix in known.items() if re.search(pattern, traceback)][:1]
+    if not legacy and _KERAS_3_REFUSES.search(traceback) and not _IN_KERAS_2.search(traceback):
+        advice.append(_USE_KERAS_2)
+    return " ".join(advice) or None

@@ -15,17 +15,20 @@ from .source import run_source
 
 
 def run(script: str, args: list[str]) -> None:
-    prepare(True, [], script)
+    prepare(legacy=True, imports=[])
     from .calls import Runner
+    from .tf1 import caveats
 
     Runner(Patches())
+    path = os.path.abspath(script)
     try:
-        run_source(
-            os.path.abspath(script), os.path.abspath(script), args, notebook_cells(Path(script))
-        )
+        run_source(path, path, args, notebook_cells(Path(path)))
     except Exception as error:
         crash = describe(error)
-        advice = remedy(str(crash.traceback), legacy=True)
+        advice = remedy(str(crash.traceback), legacy=True, confined=False)
         sys.exit(
             f"{crash.traceback}tfparity: {advice}" if advice else str(crash.traceback).rstrip()
         )
+    finally:
+        for caveat in caveats:
+            print(f"tfparity: {caveat}", file=sys.stderr)

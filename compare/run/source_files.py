@@ -1,29 +1,18 @@
-"""Refuses, before anything is started, a file that cannot be a script."""
+"""Reads a script or notebook, and refuses before anything is started a file that is neither."""
 
-import ast
 from pathlib import Path
 
-from ..agent.source import code_cells
 from ..errors import InputError
+from .notebooks import code_cells
+from .preloading import slow_imports
 
 WORKER = Path(__file__).parents[1] / "agent" / "worker.py"
 _LARGEST_BYTES = 100_000_000
 
 
 def worker_command(python: str, mode: str, side: str, script: Path) -> list[str]:
-    return [python, str(WORKER), mode, side, str(script), *imported_modules(script)]
-
-
-def imported_modules(script: Path) -> list[str]:
-    """What a script imports, for a worker to load once ahead of all the runs."""
-    try:
-        nodes = list(ast.walk(ast.parse(read_source(script))))
-    except SyntaxError:
-        return []
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    return names + [
-        node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module
-    ]
+    imports = slow_imports(read_source(script), script.parent)
+    return [python, str(WORKER), mode, side, str(script), *imports]
 
 
 def notebook_cells(path: Path) -> list[str] | None:
@@ -44,7 +33,7 @@ def read_source(path: Path) -> bytes:
     if path.suffix.lower() == ".ipynb":
         try:
             return "\n\n".join(code_cells(source)).encode()
-        except (ValueError, LookupError, TypeError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise InputError(
                 f"{path} is not a Jupyter notebook that can be read: {error}"
             ) from None

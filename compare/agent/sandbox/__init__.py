@@ -31,6 +31,7 @@ def enter(order: dict[str, Any]) -> str:
     """
     script, folder, scratch = (Path(order[key]) for key in ("script", "folder", "scratch"))
     home, patches = Path(os.path.realpath(os.path.expanduser("~"))), Patches()
+    levels_up = min(_LEVELS_UP, len(folder.parents), len(script.parent.parents))
     if overlay.is_available():
         overlay.enter(scratch, [folder, script.parent, home, Path(tempfile.gettempdir())])
         for name in ("rename", "replace"):
@@ -42,7 +43,7 @@ def enter(order: dict[str, Any]) -> str:
         os.environ["TMPDIR"] = tempfile.tempdir = tempfile.mkdtemp(dir=scratch)
         landlock.allow_writes_only_in(scratch)
         Guard(patches, scratch, refuse_others=True)
-    _fall_back(patches, folder, script.parent)
+    _fall_back(patches, folder, script.parent, levels_up)
     os.chdir(folder)
     os.environ["PWD"] = str(folder)
     return str(script)
@@ -57,11 +58,11 @@ def enter_for_now(patches: Patches, scratch: Path) -> None:
     Guard(patches, scratch, refuse_others=False)
 
 
-def _fall_back(patches: Patches, folder: Path, beside: Path) -> None:
+def _fall_back(patches: Patches, folder: Path, beside: Path, levels_up: int) -> None:
     """Lets a relative path that finds nothing from `folder` find what it would from `beside`."""
     links = set()
     levels = zip([folder, *folder.parents], [beside, *beside.parents])
-    for ours, theirs in itertools.islice(levels, _LEVELS_UP + 1):
+    for ours, theirs in itertools.islice(levels, levels_up + 1):
         if ours == theirs:
             break
         for entry in itertools.islice(entries(theirs), MOST_LINKS):
