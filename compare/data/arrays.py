@@ -12,6 +12,7 @@ from compare.errors import InputError
 
 
 def from_arrays(x: Any, y: Any) -> Dataset:
+    """Return the numeric columns of `x`, and `y`, as a Dataset. Bad input raises InputError."""
     features, targets = _named_columns(x, "x"), _named_columns(y, "y")
     if len(targets) != 1:
         raise InputError(f"y must be one column, but has {len(targets)}.")

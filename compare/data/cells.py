@@ -18,7 +18,7 @@ SAMPLE_ROWS = 300
 
 # A sign, a currency symbol and brackets come in any order: -$3, $-3, ($3), $ (3), (3) €, 3 €-.
 CURRENCY = re.compile(r"^([-+( ]*)(?:US|[ACR])?[$€£¥₩₹]| ?[$€£¥₩₹](?=[-) ]*$)")
-ACCOUNTING_NEGATIVE = re.compile(r"^\( *(.+?) *\)( ?%)?$|^(.+?) *-$")
+ACCOUNTING_NEGATIVE = re.compile(r"^\( *(.+?) *\)( ?%)?$|^(.*[^., ]) *-$")
 SPACE_AFTER_SIGN = re.compile(r"^([-+]) +")
 SWAP_MARKS = str.maketrans(",.", ".,")
 NUMBER = {
@@ -65,6 +65,7 @@ def _spelled(cell: str, decimal: str) -> float:
     text = text.strip()
     if symbols and text == "-":  # zero, in a spreadsheet's accounting format
         return 0.0
+    text = text.removesuffix(f"{decimal}-")  # 240,- is a price with no cents, not a negative
     text = SPACE_AFTER_SIGN.sub(r"\1", ACCOUNTING_NEGATIVE.sub(r"-\1\2\3", text))
     match = NUMBER[decimal].fullmatch(text)
     if not match:
@@ -78,10 +79,12 @@ def _spelled(cell: str, decimal: str) -> float:
 
 
 def is_number(cell: str) -> bool:
+    """Whether the cell is a finite number with either decimal mark."""
     return to_number(cell, ".") is not None or to_number(cell, ",") is not None
 
 
 def is_missing(cell: str) -> bool:
+    """Whether the cell stands for no value: empty, a dash, n/a, NaN or a spreadsheet's error."""
     return bool(MISSING.fullmatch(cell) or SPREADSHEET_ERROR.match(cell))
 
 
@@ -103,5 +106,6 @@ def kind_of(column: Iterable[str]) -> Kind:
 
 
 def bad_cell(row: int, column: str, cell: str, advice: str = "") -> InputError:
+    """The error for a cell that should hold a number and does not."""
     fault = f"holds {cell[:40]!r}, which is not a finite number" if cell else "is empty"
     return InputError(f"Row {row}, column {column!r} {fault}. {advice}".strip())

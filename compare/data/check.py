@@ -1,4 +1,4 @@
-"""The two ways in: from arrays and from a file."""
+"""The entry points of the data check: one for arrays, one for a file."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from compare.data.arrays import from_arrays
-from compare.data.convergence import judge, out_of_reach
+from compare.data.convergence import judge, over_budget
 from compare.data.limits import check_options, default_budget
 from compare.data.model import Model, build_model
 from compare.data.reading import open_table
@@ -71,7 +71,7 @@ def _check(
 ) -> Result:
     budget = max_updates or default_budget(model.problem.x.size)
     if model.problem.updates > budget:
-        return out_of_reach(name, model, int(budget))
+        return over_budget(name, model, int(budget))
     if worker:
         progress(f"Training both paths for {model.problem.updates:,} updates")
         paths = worker.submit(train_twins, model.problem, _silent).result()

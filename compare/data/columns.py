@@ -67,7 +67,7 @@ def usable(columns: list[Column]) -> tuple[list[Column], list[str]]:
 
 
 def last_column(columns: list[Column]) -> Column:
-    """The last that is not text. An empty one counts: its values may have been lost."""
+    """The default target: the last column that is not text, even if its values were lost."""
     for column in reversed(columns):
         if column.kind != "text":
             return column
@@ -75,7 +75,7 @@ def last_column(columns: list[Column]) -> Column:
 
 
 def find(columns: list[Column], wanted: str | int) -> Column:
-    """By exact name, else by name in any letter case, else by number from 1."""
+    """Look a column up by exact name, else by name in any letter case, else by number from 1."""
     text = str(wanted).strip()
     found = (
         [column for column in columns if column.name == wanted]
@@ -97,5 +97,6 @@ def _folded(name: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 30) -> str:
+    """Join names with commas, and give only a count of those beyond `most`."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest

@@ -3,7 +3,7 @@
 import numpy as np
 
 from compare.data.columns import listed
-from compare.data.model import Model, entangled
+from compare.data.model import Model, collinear
 from compare.result import (
     Coefficients,
     Difference,
@@ -20,13 +20,13 @@ EPSILON = float(np.finfo(np.float64).eps)
 SIDES = ("legacy", "eager")
 
 
-def out_of_reach(name: str, model: Model, budget: int) -> Result:
+def over_budget(name: str, model: Model, budget: int) -> Result:
     """The result, without training, when convergence would take more updates than are allowed."""
     problem = model.problem
     notes = list(model.notes)
     if problem.condition > 1000:
         notes.append(
-            f"Nearly collinear: {listed(entangled(problem, model.names))}. "
+            f"Nearly collinear: {listed(collinear(problem, model.names))}. "
             "Fewer of them (--features, --degree) would converge sooner."
         )
     if problem.updates < 10**10:
@@ -50,7 +50,7 @@ def out_of_reach(name: str, model: Model, budget: int) -> Result:
 
 @np.errstate(all="ignore")  # A side that overflowed is a verdict, not a warning.
 def judge(name: str, model: Model, weights: Series) -> Result:
-    """`weights` holds both sides' standardised weights at each checkpoint."""
+    """Return the verdict on `weights`: both sides' standardised weights at each checkpoint."""
     problem = model.problem
     paths = {side: getattr(weights, side) @ problem.to_original_units for side in SIDES}
     final = {side: path[-1] for side, path in paths.items()}
@@ -97,6 +97,7 @@ def judge(name: str, model: Model, weights: Series) -> Result:
 
 
 def _gaps(weights: Series, scale: float, condition: float) -> Gaps:
+    """The difference between the sides at each checkpoint, and how much rounding allows."""
     updates, legacy, eager = weights.updates[1:], weights.legacy[1:], weights.eager[1:]
     observed = np.abs(legacy - eager).max(axis=1) / scale
     legacy_finite, eager_finite = np.isfinite(legacy).all(axis=1), np.isfinite(eager).all(axis=1)

@@ -16,6 +16,8 @@ UNIT = re.compile(
 
 @dataclass(frozen=True)
 class Layout:
+    """Where the table is in a sheet, and what its columns hold."""
+
     sample: list[Row]  # the first rows of data
     width: int
     columns: list[Column]
@@ -23,6 +25,7 @@ class Layout:
 
 
 def find_layout(sheet: Sheet) -> Layout:
+    """Work out the header and the columns from the first SAMPLE_ROWS rows."""
     rows: list[Row] = []
     comments: list[Row] = []
     for row in sheet.rows():
@@ -143,7 +146,7 @@ def _shown(row: Row) -> str:
 
 
 def decimal_mark(sample: list[Row], used: list[Column], delimiter: str | None) -> str:
-    """The mark that most cells need. A cell such as 1,234 reads either way, and has no say."""
+    """The decimal mark that most used cells need. One such as 1,234 fits both, and has no vote."""
     votes = {".": 0, ",": 0}
     unsure: list[tuple[Row, Column]] = []
     for row in sample:

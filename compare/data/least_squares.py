@@ -1,4 +1,4 @@
-"""The answer that gradient descent should reach, found another way."""
+"""Solves least squares directly, as the reference that gradient descent has to reach."""
 
 import numpy as np
 

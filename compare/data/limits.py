@@ -1,4 +1,4 @@
-"""How much a check takes on."""
+"""Limits on the size of a table, of its model and of the training."""
 
 from numbers import Integral
 
@@ -13,7 +13,7 @@ MAX_WORKBOOK_BYTES = 20_000_000
 
 
 def default_budget(cells_per_update: int) -> int:
-    """Fewer updates for a wide table, where each one costs more."""
+    """The most updates to attempt: fewer for a wide table, where each one costs more."""
     return min(DEFAULT_MAX_UPDATES, 10**11 // cells_per_update)
 
 

@@ -19,6 +19,8 @@ SMALLEST_SCALE, LARGEST_SCALE = 1e-140, 1e140
 
 @dataclass(frozen=True)
 class Model:
+    """A regression ready to train: its data, its scaled problem and the exact answer."""
+
     table: Table
     names: list[str]  # of the coefficients
     intercept: bool
@@ -28,6 +30,7 @@ class Model:
 
 
 def build_model(data: Dataset, degree: int, intercept: bool) -> Model:
+    """Fit each feature's powers up to `degree`. Raise InputError if no single fit is best."""
     powers = range(1, degree + 1)
     terms = [name if p == 1 else f"{name}^{p}" for name in data.x_names for p in powers]
     names = [*terms, "intercept"] if intercept else terms
@@ -46,7 +49,7 @@ def build_model(data: Dataset, degree: int, intercept: bool) -> Model:
     if problem.condition > COLLINEAR_CONDITION:
         remedy = "Lower --degree, or leave" if degree > 1 else "Leave"
         raise InputError(
-            f"These columns are collinear: {listed(entangled(problem, names))}. One is a "
+            f"These columns are collinear: {listed(collinear(problem, names))}. One is a "
             f"combination of the others, so their weights have no single answer. {remedy} one "
             "out with --features."
         )
@@ -57,12 +60,12 @@ def build_model(data: Dataset, degree: int, intercept: bool) -> Model:
     )
 
 
-def entangled(problem: Problem, names: list[str]) -> list[str]:
-    """The columns that take part in the directions where the loss is flattest."""
+def collinear(problem: Problem, names: list[str]) -> list[str]:
+    """Name the nearly collinear columns: those in the directions where the loss is flattest."""
     _, sizes, directions = np.linalg.svd(problem.x, full_matrices=False)
     flat = sizes <= max(sizes[-1], sizes[0] / COLLINEAR_CONDITION**0.5)
     shares = np.abs(directions[flat]).max(axis=0)
-    # Columns outside the tangle get a share about as large as the tangle is loose.
+    # The looser the collinearity, the larger the share that unrelated columns get by chance.
     least_share = min(0.1, (sizes[-1] / sizes[0]) ** 0.5 + 1e-8)
     return [name for name, share in zip(names, shares) if share > least_share * shares.max()]
 

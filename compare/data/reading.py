@@ -23,7 +23,7 @@ PROGRESS_ROWS = 100 * BLOCK_ROWS
 def open_table(
     path: Path, target: str | int | None = None, features: Sequence[str | int] | None = None
 ) -> "TableFile":
-    """Look at the first rows only, so that most mistakes show at once in a file of any size."""
+    """Choose columns from the first rows alone, so that most mistakes show at once in any file."""
     sheet = open_sheet(path)
     layout = find_layout(sheet)
     x, y, notes = choose(layout.columns, target, features)
@@ -124,7 +124,7 @@ class TableFile:
         )
 
     def _check_for_totals(self, values: np.ndarray) -> None:
-        """A row of totals whose label is in a text column would pass for one more example."""
+        """Refuse a last row of totals, which passes for data if its label is in a text column."""
         labelled = any(column.kind == "text" for column in self.layout.columns)
         if labelled and len(values) > 3 and np.allclose(values[:-1].sum(0), values[-1], 1e-9, 0):
             raise InputError(

@@ -36,6 +36,8 @@ class Row:
 
 @dataclass
 class TextSheet:
+    """A text file, read again from the start on each call of `rows`."""
+
     path: Path
     encoding: str
     delimiter: str
@@ -57,7 +59,7 @@ class TextSheet:
                     yield Row(number, fields)
 
     def _is_comment(self, line: str) -> bool:
-        """A row of data can start with # too: "#N/A,1,2", or "#ff0000,1,2"."""
+        """Whether the line is a comment. Data can start with # too: "#N/A,1,2", "#ff0000,1,2"."""
         line = line.strip()
         if not line.startswith("#") or SPREADSHEET_ERROR.match(line):
             return False
@@ -89,7 +91,7 @@ def split(line: str, delimiter: str, further_lines: Iterable[str] = ()) -> list[
 
 
 def find_delimiter(lines: list[str]) -> str:
-    """The one that best splits the lines into numbers."""
+    """The separator that best splits these lines into numbers."""
 
     def score(line: str, delimiter: str) -> int:
         cells = list(filter(None, map(str.strip, split(line, delimiter))))
@@ -103,6 +105,8 @@ def find_delimiter(lines: list[str]) -> str:
 
 @dataclass
 class WorkbookSheet:
+    """One sheet of a workbook, held in memory."""
+
     cells: list[Row]
     notes: list[str]
     delimiter: None = None
@@ -115,6 +119,7 @@ Sheet = TextSheet | WorkbookSheet
 
 
 def open_sheet(path: Path) -> Sheet:
+    """Open a workbook or a text file, going by its suffix. Any other file raises InputError."""
     if not path.is_file():
         fault = "is not a file" if path.exists() else "does not exist"
         raise InputError(f"{path} {fault}.")
