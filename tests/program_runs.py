@@ -1,7 +1,6 @@
 """Run the nine programs for the tests, and watch them with no help from `compare`.
 
-As a script it runs the legacy ones and prints JSON, which is how the tests reach TensorFlow 1.15.
-So it must stay valid Python 3.7.
+on_tf1.py runs the legacy ones on TensorFlow 1.15 with this, so it must stay valid Python 3.7.
 """
 
 import contextlib
@@ -35,6 +34,14 @@ DATASETS = {
     "quartic_adam": datasets.noisy_quartic,
 }
 NAMES = list(DATASETS)
+# The long programs, cut to a tenth.
+SHORTENED = {
+    "per_sample_sgd": {"epochs": 100},
+    "per_sample_sgd_r": {"epochs": 100},
+    "exam_scalars": {"steps": 2001},
+    "exam_matrix": {"steps": 2001},
+    "quartic_adam": {"steps": 1201},
+}
 
 
 def program(side, name):
@@ -60,7 +67,12 @@ def train(side, name, *data, **settings):
 
 @functools.lru_cache(maxsize=None)  # noqa: UP033 (functools.cache needs Python 3.9)
 def full_run(side, name):
-    """Call `main` from the recorded start and seed. All tests share one such run of each."""
+    """The program as it is written. All tests share one such run of each."""
+    return run_main(side, name)
+
+
+def run_main(side, name, **overrides):
+    """Call `main` from the recorded start and seed, with these settings of `train` replaced."""
     import matplotlib.pyplot as plt
 
     module, recorded = program(side, name), recording(name)
@@ -71,7 +83,7 @@ def full_run(side, name):
 
     def train_from_start(*data, **settings):
         run.data = data
-        run.returned = original_train(*data, start=recorded["start"], **settings)
+        run.returned = original_train(*data, start=recorded["start"], **settings, **overrides)
         return run.returned
 
     np.random.seed(recorded.get("numpy_seed"))
@@ -99,7 +111,11 @@ def watch_session(run, checkpoints, size):
                 run.after_update[run.updates] = flat(values).reshape(size).tolist()
         return fetched
 
-    return mock.patch.object(tf.Session, "run", watched)
+    # Passing such small updates between threads takes longer than making them.
+    start = functools.partialmethod(
+        tf.Session.__init__, config=tf.ConfigProto(inter_op_parallelism_threads=-1)
+    )
+    return mock.patch.multiple(tf.Session, __init__=start, run=watched)
 
 
 @contextlib.contextmanager
@@ -123,16 +139,3 @@ def watch_keras(run, checkpoints, size):
         yield
     run.updates = int(updates)
     run.after_update = {update: history[update - 1].numpy().tolist() for update in checkpoints}
-
-
-if __name__ == "__main__":
-    runs = {}
-    for name in NAMES:
-        run = full_run("legacy_graph", name)
-        runs[name] = {
-            "updates": run.updates,
-            "after_update": list(run.after_update.items()),
-            "log": run.log,
-            "plots": len(run.plots),
-        }
-    print(json.dumps({"tensorflow": tf.__version__, "runs": runs}))

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
-from tf1_layers import FUSED, GRID, IMAGES, TARGETS, measured
+from on_tf1 import FUSED, GRID, IMAGES, TARGETS, measured
 
 from eager.layers import FusedBatchNormalization, hard_sigmoid
 
 
 def train_normalization(layer, batches, wrap=lambda step: step):
-    """The twin of the function of this name in tf1_layers."""
+    """The twin of the function of this name in on_tf1."""
     layer.build(batches.shape[1:])
 
     @wrap

@@ -15,6 +15,9 @@ from eager import optimizers
 v1 = tf.compat.v1
 UPDATES = 200
 TOLERANCE = 1e-5
+# On graphs this small, optimising them and passing work between threads cost more than they save.
+QUICK = v1.ConfigProto(inter_op_parallelism_threads=-1)
+QUICK.graph_options.rewrite_options.disable_meta_optimizer = True
 
 # Every kernel, with no setting left at its default.
 VARIANTS = {
@@ -98,15 +101,15 @@ def flatten(values):
 
 def run_original(make_optimizer, problem, updates=UPDATES):
     """The coefficients after each update. `make_optimizer` gets the step, counted from 0."""
-    with tf.Graph().as_default(), v1.Session() as session:
+    with tf.Graph().as_default(), v1.Session(config=QUICK) as session:
         step = v1.placeholder(tf.int32, ())
         variables = [tf.Variable(value) for value in problem.start()]
         train = make_optimizer(step).minimize(problem.loss(variables, step), var_list=variables)
         session.run(v1.global_variables_initializer())
-        history = []
+        read, history = session.make_callable([v.value() for v in variables]), []
         for index in range(updates):
             session.run(train, {step: index})
-            history.append(flatten(session.run(variables)))
+            history.append(flatten(read()))
     return np.array(history)
 
 

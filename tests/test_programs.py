@@ -261,14 +261,15 @@ def test_trains_as_a_script_but_not_on_import(side, name, monkeypatch):
         runpy.run_path(path, run_name="__main__")
 
 
-@each_side
-def test_python_m_finishes_quietly_with_no_display(side):
+def test_both_sides_finish_quietly_with_no_display():
+    # This is what python -m calls. One process for both loads TensorFlow once.
+    code = "import runpy, sys\nfor m in sys.argv[1:]: runpy.run_module(m, run_name='__main__')"
     unset = {"DISPLAY", "WAYLAND_DISPLAY", "MPLBACKEND"}
     environment = {key: value for key, value in os.environ.items() if key not in unset}
     if sys.platform != "linux":  # Elsewhere a window needs no variable, and would block.
         environment["MPLBACKEND"] = "agg"
     finished = subprocess.run(
-        [sys.executable, "-m", f"{side}.iris_minibatch"],
+        [sys.executable, "-c", code, *(f"{side}.iris_minibatch" for side in SIDES)],
         cwd=Path(datasets.__file__).parents[1],
         env=environment,
         capture_output=True,
@@ -276,7 +277,8 @@ def test_python_m_finishes_quietly_with_no_display(side):
         timeout=120,
     )
     assert finished.returncode == 0, finished.stderr
-    assert finished.stdout.startswith("Step 20\nA=[[")
-    assert finished.stdout.splitlines()[-1].startswith("intercept: [")
+    assert re.fullmatch(
+        r"(Step 20\nA=\[\[.*?\nintercept: \[\S+\]\n){2}", finished.stdout, re.DOTALL
+    )
     assert "Warning" not in finished.stderr
     assert "deprecated" not in finished.stderr

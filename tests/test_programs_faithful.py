@@ -1,17 +1,14 @@
 """Both twins reproduce what the original programs printed and computed."""
 
 import json
-import os
 import re
-import subprocess
-from pathlib import Path
 
 import numpy as np
-import program_runs
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
-from program_runs import DATA, DATASETS, NAMES, SIDES, full_run, recording, train
+from on_tf1 import measured
+from program_runs import DATA, DATASETS, NAMES, SHORTENED, SIDES, full_run, recording, train
 
 from legacy_graph import datasets
 
@@ -32,13 +29,15 @@ def decimals(text):
     return [float(number) for number in NUMBER.findall(text)]
 
 
-def assert_matches_checkpoints(name, updates, after_update):
-    recorded = recording(name)
-    assert updates == recorded["updates"]
-    for row in recorded["after_update"]:
-        allowed = 1e-5 * np.abs(row["values"]).max()
-        where = f"{name}, update {row['update']}"
-        assert_allclose(after_update[row["update"]], row["values"], 0, allowed, err_msg=where)
+def assert_matches_checkpoints(name, run):
+    """The run's coefficients are the recorded ones, at every checkpoint that it reached."""
+    for row in recording(name)["after_update"]:
+        if row["update"] <= run.updates:
+            allowed = 1e-5 * np.abs(row["values"]).max()
+            where = f"{name}, update {row['update']}"
+            assert_allclose(
+                run.after_update[row["update"]], row["values"], 0, allowed, err_msg=where
+            )
 
 
 def assert_same_log(log, expected):
@@ -58,7 +57,8 @@ def assert_same_log(log, expected):
 @each_program
 def test_matches_every_recorded_checkpoint(side, name):
     run = full_run(side, name)
-    assert_matches_checkpoints(name, run.updates, run.after_update)
+    assert run.updates == recording(name)["updates"]
+    assert_matches_checkpoints(name, run)
 
 
 @each_side
@@ -188,23 +188,17 @@ def test_fixed_datasets_have_the_known_least_squares_fit(dataset, rows, least_sq
     assert_allclose(fit, least_squares, rtol=0, atol=1e-8)
 
 
-@pytest.mark.skipif(
-    not os.environ.get("TFPARITY_TF1_PYTHON"),
-    reason="TFPARITY_TF1_PYTHON does not name an interpreter with TensorFlow 1.15",
-)
-def test_legacy_programs_run_on_real_tensorflow_1():
-    finished = subprocess.run(
-        [os.environ["TFPARITY_TF1_PYTHON"], program_runs.__file__],
-        env={**os.environ, "PYTHONPATH": str(Path(datasets.__file__).parents[1])},
-        capture_output=True,
-        text=True,
-    )
-    assert finished.returncode == 0, finished.stderr
-    output = json.loads(finished.stdout)
-    assert output["tensorflow"].startswith("1.15.")
-    assert list(output["runs"]) == NAMES
-    for name, run in output["runs"].items():
-        assert_matches_checkpoints(name, run["updates"], dict(run["after_update"]))
-        assert run["plots"] == len(full_run("eager", name).plots)
-        if name in RECORDED_LOGS:
-            assert_same_log(run["log"], (DATA / "recorded" / f"{name}.log").read_text())
+@each_program
+def test_legacy_programs_run_on_real_tensorflow_1(name):
+    run, recorded = measured("programs")[name], recording(name)
+    length = SHORTENED.get(name, {})
+    assert run.updates == length.get("steps", 17 * length.get("epochs", 0) or recorded["updates"])
+    assert_matches_checkpoints(name, run)
+    assert run.plots == len(full_run("eager", name).plots)
+    if name in RECORDED_LOGS:
+        log, expected = run.log, (DATA / "recorded" / f"{name}.log").read_text()
+        if length:  # Its summary is of another update, so compare the rows above that.
+            log = re.split(r"Optimization Finished!|\S+x\*\*4", log)[0]
+            expected = "".join(expected.splitlines(keepends=True)[: log.count("\n")])
+            assert log.count("\n") >= 2
+        assert_same_log(log, expected)

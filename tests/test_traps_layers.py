@@ -1,11 +1,11 @@
-"""Measures the rows of docs/traps.md on layers, against TensorFlow 1.15. See tf1_layers.py."""
+"""Measures the rows of docs/traps.md on layers, against TensorFlow 1.15. See on_tf1.py."""
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from keras import initializers, layers
-from tf1_layers import (
+from on_tf1 import (
     CHOSEN,
     EPOCHS,
     GRID,

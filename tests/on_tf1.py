@@ -1,4 +1,4 @@
-"""What TensorFlow 1.15's layers compute, measured in one process for all the tests.
+"""What layers and the legacy programs compute on TensorFlow 1.15, in one process for all tests.
 
 Tests import the inputs and call `measured`. That runs this file on the interpreter that
 TFPARITY_TF1_PYTHON names, so it must stay valid Python 3.7.
@@ -9,6 +9,7 @@ import os
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -34,7 +35,11 @@ def measured(name):
 
 @functools.lru_cache(maxsize=None)  # noqa: UP033 (functools.cache needs Python 3.9)
 def _all_measured():
-    finished = subprocess.run([os.environ["TFPARITY_TF1_PYTHON"], __file__], capture_output=True)
+    finished = subprocess.run(
+        [os.environ["TFPARITY_TF1_PYTHON"], __file__],
+        env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])},
+        capture_output=True,
+    )
     assert finished.returncode == 0, finished.stderr.decode()
     return pickle.loads(finished.stdout)
 
@@ -292,6 +297,22 @@ def reuse(session):
             return [tf.layers.dense(half, 2, name="dense") for half in tf.split(x, 2)]
 
     return apply(session, towers, ROWS)
+
+
+# The legacy programs
+
+
+@measurement
+def programs(session):
+    from program_runs import NAMES, SHORTENED, run_main
+
+    runs = {name: run_main("legacy_graph", name, **SHORTENED.get(name, {})) for name in NAMES}
+    return {
+        name: SimpleNamespace(
+            updates=run.updates, after_update=run.after_update, log=run.log, plots=len(run.plots)
+        )
+        for name, run in runs.items()
+    }
 
 
 if __name__ == "__main__":
