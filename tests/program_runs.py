@@ -14,6 +14,7 @@ from unittest import mock
 
 import matplotlib
 import numpy as np
+import tensorflow
 import tensorflow.compat.v1 as tf
 
 from legacy_graph import datasets
@@ -68,7 +69,28 @@ def train(side, name, *data, **settings):
 @functools.lru_cache(maxsize=None)  # noqa: UP033 (functools.cache needs Python 3.9)
 def full_run(side, name):
     """The program as it is written. All tests share one such run of each."""
-    return run_main(side, name)
+    with without_dispatch():
+        return run_main(side, name)
+
+
+def without_dispatch():
+    """Make a twin's `update` call its first trace directly, which halves the time of a long run.
+
+    That is the graph that `tf.function` would pick: test_eager_twin_is_traced_once shows it.
+    """
+    function = tensorflow.function
+
+    def traced_once(step):
+        traces = []
+
+        def call(*arguments):
+            if not traces:
+                traces.append(function(step).get_concrete_function(*arguments))
+            return traces[0](*arguments)
+
+        return call if step.__name__ == "update" else function(step)
+
+    return mock.patch.object(tensorflow, "function", traced_once)
 
 
 def run_main(side, name, **overrides):

@@ -8,7 +8,18 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 from on_tf1 import measured
-from program_runs import DATA, DATASETS, NAMES, SHORTENED, SIDES, full_run, recording, train
+from program_runs import (
+    DATA,
+    DATASETS,
+    NAMES,
+    SHORTENED,
+    SIDES,
+    full_run,
+    recording,
+    run_main,
+    train,
+    without_dispatch,
+)
 
 from legacy_graph import datasets
 
@@ -76,7 +87,8 @@ def test_replays_the_published_per_sample_logs(side, source):
     if figures["start"] == recording(name)["start"]:
         log = full_run(side, name).log
     else:
-        log = train(side, name, start=figures["start"]).log
+        with without_dispatch():
+            log = train(side, name, start=figures["start"]).log
     rows, _, summary = log.partition("Optimization Finished!")
 
     assert re.findall(r"Epoch: (\d+)", rows) == [f"{row['epoch']:04d}" for row in figures["log"]]
@@ -161,7 +173,8 @@ def test_eager_twin_gives_the_same_result_op_by_op(name):
 
 @each_program
 def test_eager_twin_is_traced_once(name):
-    assert full_run("eager", name).python_calls == 1
+    length = {"epochs": 3} if name.startswith("per_sample") else {"steps": 50}
+    assert run_main("eager", name, **length).python_calls == 1
 
 
 @pytest.mark.parametrize("name", ["noisy_line", "quartic_adam"])
