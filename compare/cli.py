@@ -64,7 +64,7 @@ def _report_error(message: str, as_json: bool) -> None:
 
 def _parse(words: list[str]) -> argparse.Namespace:
     script_args: list[str] = []
-    if words[0] in ("scripts", "record") and "--" in words:
+    if words[0] in ("scripts", "record", "migrate") and "--" in words:
         words, script_args = words[: words.index("--")], words[words.index("--") + 1 :]
     options = _parser().parse_args(words)
     options.script_args = script_args
@@ -102,6 +102,14 @@ def _parser() -> argparse.ArgumentParser:
         help="say which variable is which, as in W=kernel, w1+w2=kernel or W.T=kernel",
     )
 
+    migrate = command("migrate", "write the TensorFlow 2 rewrite of a program, and check it", after)
+    migrate.add_argument("old", type=Path, metavar="OLD", help="TF1 script or notebook")
+    migrate.add_argument("-o", "--output", type=Path, required=True, metavar="NEW", help="where to")
+    migrate.add_argument("--force", action="store_true", help="replace NEW if it exists")
+    migrate.add_argument(
+        "--map", type=_pairs, action="extend", default=[], metavar="OLD=NEW", help="as for scripts"
+    )
+
     data = command("data", "train both paths to convergence on your table")
     data.add_argument("file", type=Path, metavar="FILE", help="CSV, TSV, columns of text or .xlsx")
     data.add_argument(
@@ -127,7 +135,8 @@ def _parser() -> argparse.ArgumentParser:
     record.add_argument("old", type=Path, metavar="OLD", help="TF1 script or notebook")
     record.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="where to")
 
-    for each, sides in [(scripts, ["legacy", "eager"]), (record, ["legacy"])]:
+    both = ["legacy", "eager"]
+    for each, sides in [(scripts, both), (migrate, both), (record, ["legacy"])]:
         each.add_argument("--updates", type=_count, metavar="N", help="only the first N updates")
         each.add_argument(
             "--timeout", type=_seconds, metavar="SECONDS", help="for one run of a script"
@@ -143,7 +152,7 @@ def _parser() -> argparse.ArgumentParser:
                 metavar="'ARGS'",
                 help=f"arguments {whose}",
             )
-    for each in (check, scripts, data):
+    for each in (check, scripts, migrate, data):
         each.add_argument(
             "--json", action="store_true", help="print one JSON object and nothing else"
         )

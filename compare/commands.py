@@ -55,6 +55,30 @@ def scripts(options: Namespace) -> int:
     return _deliver(options, result.verdict, result, describe(result), [result], [])
 
 
+def migrate(options: Namespace) -> int:
+    from .migrate.migration import migrate_program
+    from .report.text import describe
+
+    _prepare_report(options, [options.old, options.output])
+    with progress_line(quiet=options.show_output) as progress:
+        result = migrate_program(
+            options.old,
+            options.output,
+            force=options.force,
+            updates=options.updates,
+            legacy_args=options.script_args + options.legacy_args,
+            eager_args=options.script_args + options.eager_args,
+            legacy_python=options.legacy_python,
+            eager_python=options.eager_python,
+            timeout=options.timeout,
+            show_output=options.show_output,
+            mapping=dict(options.map),
+            with_losses=bool(options.report),
+            progress=progress,
+        )
+    return _deliver(options, result.verdict, result, describe(result), [result], [])
+
+
 def data(options: Namespace) -> int:
     from .workers import tensorflow_workers
 

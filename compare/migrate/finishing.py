@@ -1,0 +1,136 @@
+"""The last touches: what could not be translated, imports, helpers, spacing and long lines."""
+
+import itertools
+import re
+
+import libcst as cst
+
+from . import names, source, syntax
+from .datasets import UNOPENED
+from .definitions import Definitions, is_reference
+from .helpers import SOURCES
+from .program import CELL, Program, Statement, comment
+from .spelling import NATIVE, whole_names
+from .syntax import Node
+
+WIDTH = 100
+MARK = "TODO(tfparity)"
+_BLANK = cst.EmptyLine(indent=False)
+
+
+def find_untranslated(program: Program) -> None:
+    for statement in program.statements():
+        for node in whole_names(statement.node):
+            name = syntax.dotted(node)
+            entry = names.lookup(name)
+            if entry and entry.kind == "manual":
+                program.refuse(statement, f"{name}: {entry.trap}")
+            elif name in program.run.missing:
+                program.refuse(statement, f"{name} is not in TensorFlow 2, and has no translation here. Rewrite it by hand.")
+
+
+def finish(program: Program) -> None:
+    _drop_unused(program)
+    program.edit_all(lambda _, node: cst.Name("tf") if syntax.dotted(node) == NATIVE else None)
+    _add_preamble(program)
+    _mark_problems(program)
+    for block in [program.root, *program.statements()]:
+        _space(block)
+    for statement in program.statements():
+        _wrap(program, statement)
+
+
+def _drop_unused(program: Program) -> None:
+    """Placeholders that no signature names, and lists that only TF1 needed."""
+    while True:
+        definitions = Definitions(program)
+        unused = [each for each in program.statements() if _is_unused(definitions, each)]
+        if not unused:
+            return
+        for statement in unused:
+            statement.dissolve([])
+
+
+def _is_unused(definitions: Definitions, statement: Statement) -> bool:
+    program, value = definitions.program, statement.value
+    if statement.target is None or not is_reference(program, statement.target):
+        return False
+    if syntax.code(value) == f"iter({UNOPENED})":
+        return True
+    alias = syntax.dotted(value) and program.kinds(value) == {"placeholder"}
+    ours = syntax.called(value) in ("tf.TensorSpec", "tf.train.Checkpoint") or alias
+    ours = ours or (syntax.code(value) == "[]" and "op" in program.kinds(statement.target))
+    name = syntax.last_name(statement.target)
+    if isinstance(statement.target, cst.Attribute):
+        nodes = (node for each in program.statements() for node in syntax.descendants(each.node))
+        return ours and sum(isinstance(n, cst.Attribute) and n.attr.value == name for n in nodes) == 1
+    return ours and not definitions.users(statement, statement.target)
+
+
+def _add_preamble(program: Program) -> None:
+    body, imports = program.root.body, set(program.imports)
+    helpers = [each for name, text in SOURCES.items() if name in program.helpers for each in source.parse(text).root.body]
+    every = [*program.statements(), *(inner for each in helpers for inner in [each, *each.walk()])]
+    used = {syntax.dotted(node) for each in every for node in syntax.descendants(each.node)}
+    imports |= {line for name, line in [("keras", "import keras"), ("tf", "import tensorflow as tf")] if name in used}
+    present = [syntax.code(each.node) for each in body]
+    missing = [line for line in sorted(imports, key=lambda line: (line.startswith("from"), line)) if line not in present]
+    indices = [n for n, each in enumerate(body) if isinstance(each.node, cst.Import | cst.ImportFrom)]
+    at = present.index("import tensorflow as tf") if "import tensorflow as tf" in present else max(indices[:1], default=0)
+    while at + 1 < len(body) and "__future__" in present[at] + present[at + 1]:
+        at += 1
+    body[at + 1 : at + 1] = [source.parse(line).root.body[0] for line in missing]
+    end = at + 1 + len(missing)
+    while end < len(body) and isinstance(body[end].node, cst.Import | cst.ImportFrom):
+        end += 1
+    for helper in helpers:
+        helper.above = [_BLANK, _BLANK]
+    body[end:end] = helpers
+
+
+def _mark_problems(program: Program) -> None:
+    statements = program.statements()
+    for problem in sorted(program.problems):
+        near = [each for each in statements if each.line >= problem.line] or statements
+        min(near, key=lambda each: each.line).above.append(comment(f"{MARK}: {problem.message}"))
+
+
+def _space(block: Statement) -> None:
+    """At most two blank lines in a row, none to open a block, and enough around a definition."""
+    most = 1 if block.parent else 2
+    for before, statement in zip([None, *block.body], block.body):
+        runs = [list(group) for _, group in itertools.groupby(statement.above, key=lambda line: not line.comment)]
+        lines = [line for run in runs for line in (run if run[0].comment else run[:most])]
+        opens = before is None or syntax.called(before.value) == CELL
+        if opens or before.is_scope or (statement.is_scope and not statement.line):
+            lines = list(itertools.dropwhile(lambda line: not line.comment, lines))
+            lines[:0] = [] if opens else [_BLANK] * most
+        statement.above = lines
+
+
+def _wrap(program: Program, statement: Statement) -> None:
+    """Breaks a long line that a pass wrote, at its outermost call or list."""
+    depth = sum(statement not in each.clauses for each in statement.ancestors()) - 1
+    simple = isinstance(statement.node, cst.Assign | cst.Expr | cst.Return)
+    text = syntax.code(statement.node) if simple else ""
+    if 4 * depth + len(text) <= WIDTH or "\n" in text or text in program.original:
+        return
+    nodes = [n for n in syntax.descendants(statement.value) if isinstance(n, cst.Call | cst.List | cst.Dict)]
+    quoted = {n for f in syntax.descendants(statement.value) if isinstance(f, cst.FormattedString) for n in syntax.descendants(f)}
+    nodes = [node for node in nodes if node not in quoted and len(_parts(node)) > 1]
+    if nodes:
+        widest = max(nodes, key=lambda node: sum(len(syntax.code(each)) for each in _parts(node)))
+        program.edit(statement, {widest: _broken(widest, WIDTH - 4 * depth - 4)}.get)
+
+
+def _parts(node: Node) -> list[Node]:
+    parts = node.args if isinstance(node, cst.Call) else node.elements
+    return [each.with_changes(comma=cst.MaybeSentinel.DEFAULT) for each in parts]
+
+
+def _broken(node: Node, room: int) -> Node:
+    parts = [re.sub(r"\s*,\s*$", "", syntax.code(each)) for each in _parts(node)]
+    inside = ", ".join(parts) if len(", ".join(parts)) <= room else ",\n    ".join(parts) + ","
+    brackets = {cst.Call: "f()", cst.List: "[]", cst.Dict: "{}"}[type(node)]
+    new = syntax.parse(f"{brackets[:-1]}\n    {inside}\n{brackets[-1]}")
+    return new.with_changes(func=node.func) if isinstance(node, cst.Call) else new

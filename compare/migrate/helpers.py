@@ -1,0 +1,94 @@
+"""The source of the few helpers that a rewrite may need. Each is added only where it is used."""
+
+SOURCES = {
+    "to_numpy": '''
+def to_numpy(tensors):
+    return tf.nest.map_structure(lambda t: t if t is None else t.numpy(), tensors)
+''',
+    "write_summaries": '''
+def write_summaries(writer, summaries, step=0):
+    """Writes {tag: value}, or a list of them, as scalars, histograms or images."""
+    with writer.as_default(int(step)):
+        for summary in summaries if isinstance(summaries, list) else [summaries]:
+            for tag, value in summary.items():
+                write = tf.summary.histogram if value.ndim else tf.summary.scalar
+                (tf.summary.image if tag.endswith("/image") else write)(tag, value)
+''',
+    "mean_where_weighted": '''
+def mean_where_weighted(weighted, weights):
+    """The mean over the elements whose weight is not zero, as in TF1's losses."""
+    count = tf.math.count_nonzero(weights * tf.ones_like(weighted), dtype=weighted.dtype)
+    return tf.math.divide_no_nan(tf.reduce_sum(weighted), count)
+''',
+    "restore_from_tf1": '''
+def restore_from_tf1(path, variables):
+    """Reads variables by name from a checkpoint that TF1's Saver wrote."""
+    for name, variable in variables.items():
+        variable.assign(tf.train.load_variable(path, name))
+''',
+    "reset_optimizer": '''
+def reset_optimizer(optimizer):
+    """Forgets the updates so far, and keeps the learning rate."""
+    if optimizer.built:
+        fresh = type(optimizer).from_config(optimizer.get_config())
+        fresh.build(optimizer._trainable_variables)
+        optimizer.set_weights(fresh.variables)
+''',
+    "SimpleRNNCell": '''
+class SimpleRNNCell(keras.layers.SimpleRNNCell):
+    """Starts as TF1's cell did, whose input and state weights were one Glorot matrix."""
+
+    def build(self, shape):
+        limit = (6 / (shape[-1] + 2 * self.units)) ** 0.5
+        self.kernel_initializer = tf.random_uniform_initializer(-limit, limit)
+        self.recurrent_initializer = self.kernel_initializer
+        super().build(shape)
+''',
+    "LSTMCell": '''
+class LSTMCell(keras.layers.LSTMCell):
+    """Starts as TF1's cell did, whose input and state weights were one Glorot matrix."""
+
+    def __init__(self, units, forget_bias=1.0, **kwargs):
+        def bias(shape, dtype):  # TF1 added forget_bias at run time
+            return tf.repeat([0.0, forget_bias, 0.0, 0.0], units)
+
+        super().__init__(units, bias_initializer=bias, unit_forget_bias=False, **kwargs)
+
+    def build(self, shape):
+        limit = (6 / (shape[-1] + 5 * self.units)) ** 0.5
+        self.kernel_initializer = tf.random_uniform_initializer(-limit, limit)
+        self.recurrent_initializer = self.kernel_initializer
+        super().build(shape)
+''',
+    "GRUCell": '''
+class GRUCell(keras.layers.GRUCell):
+    """Starts as TF1's cell did: one Glorot matrix for the gates, one for the candidate."""
+
+    def build(self, shape):
+        widths = [2 * self.units, self.units]
+        limits = tf.repeat([(6 / (shape[-1] + self.units + w)) ** 0.5 for w in widths], widths)
+        self.kernel_initializer = lambda shape, dtype: tf.random.uniform(shape, -limits, limits)
+        self.recurrent_initializer = self.kernel_initializer
+        self.bias_initializer = lambda shape, dtype: tf.repeat([1.0, 0.0], widths)
+        super().build(shape)
+''',
+    "DropoutWrapper": '''
+class DropoutWrapper(keras.layers.Layer):
+    """Drops a cell's inputs and outputs with a new mask at each step. Keras keeps one mask."""
+
+    def __init__(self, cell, input_keep_prob=1.0, output_keep_prob=1.0):
+        super().__init__()
+        self.cell, self.state_size, self.output_size = cell, cell.state_size, cell.output_size
+        self.get_initial_state = cell.get_initial_state
+        self.drop_input = lambda x: tf.nn.dropout(x, 1 - input_keep_prob)
+        self.drop_output = lambda x: tf.nn.dropout(x, 1 - output_keep_prob)
+
+    def build(self, shape):
+        if not self.cell.built:
+            self.cell.build(shape)
+
+    def call(self, inputs, states):
+        outputs, states = self.cell(self.drop_input(inputs), states)
+        return self.drop_output(outputs), states
+''',
+}

@@ -1,0 +1,167 @@
+"""Turns `tf.layers`, `get_variable` and metrics into objects that are made once and then used."""
+
+import dataclasses
+import re
+
+import libcst as cst
+
+from . import names, syntax
+from .facts import Fact
+from .names import Name
+from .operations import entry_for, native_call
+from .program import Program, Statement, comment
+from .syntax import Node
+from .variables import holder_of, variable
+
+_STATELESS = re.compile("Pooling|Flatten")
+_SHORT_NAME = 2  # letters: a layer is better named after its kind than after `h1`
+_DRAWS = {
+    "tf.zeros_initializer": "tf.zeros",
+    "tf.ones_initializer": "tf.ones",
+    "tf.random_normal_initializer": "tf.random.normal",
+    "tf.truncated_normal_initializer": "tf.random.truncated_normal",
+    "tf.random_uniform_initializer": "tf.random.uniform",
+}
+
+
+def translate_layers(program: Program) -> None:
+    text = "\n".join(syntax.code(n) for s in program.statements() for n in [s.node, *s.after])
+    moves = "UPDATE_OPS" in text or "update_ops" in text
+    penalized = re.search("REGULARIZATION_LOSSES|get_total_loss|get_regularization_loss", text)
+
+    def translate(statement: Statement, node: Node) -> Node:
+        if entry := entry_for(node, "layer"):
+            return _layer(program, statement, node, entry, moves, bool(penalized))
+        if entry := entry_for(node, "variable"):
+            return _variable(program, statement, node, entry, bool(penalized))
+        return _metric(program, statement, node) if entry_for(node, "metric") else None
+
+    program.edit_all(translate)
+
+
+def hold(program: Program, statement: Statement, name: str, new: Node, call: Node, **details: object) -> Node:
+    """A use of the object `new`, which takes over the variables of the TF1 `call`.
+
+    The object is made before `statement`, unless the call only reused an earlier one's variables.
+    """
+    fact = program.fact(call)
+    reused = program.run.variables_of(fact, "reused")
+    if reused and not program.made(call):
+        return holder_of(program, reused[0])
+    program.facts[new] = Fact(fact.line, fact.path, [{"kind": "layer", **details}])
+    return program.hoist(statement, name, new)
+
+
+def name_for(statement: Statement, call: Node, kind: str) -> str:
+    """After the tensor that the layer makes, if that has a telling name."""
+    first = syntax.items(statement.target)[0] if statement.target else None
+    direct = first is not None and getattr(statement.value, "func", None) is call.func
+    result = syntax.last_name(first) if direct else ""
+    rebinds = any(syntax.last_name(node) == result for node in syntax.descendants(call))
+    return f"{result}_layer" if len(result) > _SHORT_NAME and not rebinds else kind
+
+
+def _layer(
+    program: Program, statement: Statement, node: Node, entry: Name, moves: bool, penalized: bool
+) -> Node:
+    given = syntax.arguments(node, entry.parameters)
+    inputs, extra, drop = given["inputs"], {}, ["inputs", "training", "reuse"]
+    seen = program.fact(inputs).first
+    for value in given.values():
+        if entry_for(value, "initializer"):
+            program.mark(value, "plain", once=True)
+    label = given.get("name", given.get("scope"))
+    if not isinstance(label, cst.SimpleString) or "/" in label.value:
+        drop += ["name", "scope"]
+    if seen.get("dtype") == "float64":
+        extra["dtype"] = syntax.parse('"float64"')
+    if entry.port:
+        entry = _batch_norm(program, entry, given, seen.get("shape"))
+        if not moves:
+            statement.above.append(comment("UPDATE_OPS never ran, so the statistics never moved."))
+            extra["momentum"] = syntax.parse("1.0")
+    layer = native_call(node, entry, tuple(drop), **extra)
+    if not _STATELESS.search(str(entry.native)):
+        name = name_for(statement, node, syntax.last_name(node.func))
+        layer = hold(program, statement, name, layer, node, shape=seen.get("shape"))
+    if penalized and any(key.endswith("_regularizer") for key in given) and syntax.dotted(layer):
+        penalty = program.mark(program.fill("tf.add_n({layer}.losses)", layer=layer), "tensor")
+        output = program.hoist(statement, "outputs", program.like(syntax.call(layer, [inputs]), node))
+        statement.precede(_penalty(program, penalty, node))
+        statement.parent.body[statement.parent.body.index(statement) - 1].after.append(output)  # type: ignore[union-attr]
+        return output
+    mode = {"training": given["training"]} if "training" in given else {}
+    program.flags.update(s["id"] for s in program.fact(given.get("training")).samples if "id" in s)
+    return syntax.call(layer, [inputs], mode)
+
+
+def _batch_norm(program: Program, entry: Name, given: dict[str, Node], shape: list[int] | None) -> Name:
+    if len(shape or []) != 4 or syntax.code(given.get("fused", cst.Name("True"))) == "False":
+        return entry
+    module, _, name = str(entry.port).rpartition(".")
+    program.imports.add(f"from {module} import {name}  # Keras's keeps another moving variance")
+    return dataclasses.replace(entry, native=name)
+
+
+def _penalty(program: Program, value: Node, model: Node) -> Statement:
+    call = program.fill('tf.add_to_collection("regularization_losses", {value})', value=value)
+    return Statement(cst.Expr(program.mark(call, "plain", graph=program.fact(model).first.get("graph"))))
+
+
+def _variable(program: Program, statement: Statement, node: Node, entry: Name, penalized: bool) -> Node:
+    given = syntax.arguments(node, entry.parameters)
+    reused = program.run.variables_of(program.fact(node), "reused")
+    if reused and not program.made(node):
+        return variable(program, reused[0][0])
+    named = {key: given[key] for key in ("name", "trainable") if key in given}
+    if "shape" in given and not _is_value(program, given.get("initializer")):
+        start = _start(program, given, entry)
+    else:
+        start, named = given["initializer"], named | {k: given[k] for k in ["dtype"] if k in given}
+    new = program.like(syntax.call("tf.Variable", [start], named), node)
+    if not penalized or "regularizer" not in given:
+        return new
+    held = program.hoist(statement, "weights", new) if statement.value.func is not node.func else statement.target
+    penalty = program.mark(syntax.call(given["regularizer"], [program.like(held.with_changes(), node)]), "tensor")
+    if held is statement.target:
+        statement.follow(_penalty(program, penalty, node))
+        return new
+    statement.precede(_penalty(program, penalty, node))
+    return held
+
+
+def _is_value(program: Program, initializer: Node) -> bool:
+    seen = program.fact(initializer).first
+    return seen["kind"] in ("constant", "variable") or seen.get("type") == "ndarray"
+
+
+def _start(program: Program, given: dict[str, Node], entry: Name) -> Node:
+    """The draw that an initializer makes for this shape."""
+    shape, dtype = given["shape"], {key: given[key] for key in ["dtype"] if key in given}
+    if isinstance(shape, cst.Integer) or program.fact(shape).first.get("type") == "int":
+        shape = syntax.listed([shape])
+    initializer = given.get("initializer")
+    if initializer is None or syntax.code(initializer) == "None":
+        return syntax.call(entry.defaults["initializer"], [shape], dtype)
+    if syntax.dotted(initializer) in names.NAMES:  # the class, where an instance is usual
+        initializer = syntax.call(initializer, [])
+    if draw := _DRAWS.get(syntax.called(initializer)):
+        settings = syntax.arguments(initializer, names.NAMES[syntax.called(initializer)].parameters)
+        settings.pop("dtype", None)
+        return syntax.call(draw, [shape], settings | dtype)
+    dtype = dtype or {"dtype": syntax.parse("tf.float32")}
+    if syntax.called(initializer) == "tf.constant_initializer" and initializer.args:
+        return syntax.call("tf.constant", [initializer.args[0].value], {"shape": shape, **dtype})
+    if entry_for(initializer, "initializer"):
+        program.mark(initializer, "plain", once=True)
+    return syntax.call(initializer, [shape], dtype)
+
+
+def _metric(program: Program, statement: Statement, node: Node) -> Node:
+    """TF1 returns the value so far, and the value after counting this batch too."""
+    entry = names.NAMES[syntax.called(node)]
+    given = syntax.arguments(node, entry.parameters)
+    metric = hold(program, statement, "metric", syntax.call(str(entry.native), []), node, metric=True)
+    batch = [given[key] for key in entry.parameters.split() if key in given]
+    results = [program.fill("{metric}.result()", metric=metric), syntax.call(metric, batch)]
+    return syntax.joined([program.mark(each, "tensor", effect=True) for each in results])

@@ -1,0 +1,55 @@
+"""The passes that turn a watched TF1 program into a TF2 one, in their order."""
+
+from . import source, syntax
+from .collecting import expose_collections, pass_collections
+from .datasets import translate_datasets
+from .finishing import find_untranslated, finish
+from .functions import write_functions
+from .hosts import stage
+from .inlining import gather
+from .layers import translate_layers
+from .modules import make_modules
+from .operations import translate_operations
+from .program import Program
+from .recurrent import translate_recurrent
+from .saving import translate_saving
+from .sessions import remove_sessions
+from .spelling import respell, whole_names
+from .training import translate_training
+from .variables import resolve_variables
+
+PASSES = [
+    # One way to spell each thing.
+    respell,
+    remove_sessions,
+    gather,
+    # TF1's API, call by call.
+    translate_datasets,
+    expose_collections,
+    translate_layers,
+    translate_recurrent,
+    translate_training,
+    translate_operations,
+    pass_collections,
+    # From a graph that is built and then run, to objects and functions.
+    make_modules,
+    stage,
+    translate_saving,
+    resolve_variables,
+    write_functions,
+    find_untranslated,
+    finish,
+]
+
+
+def tensorflow_names(text: str) -> list[str]:
+    """Every name of TensorFlow's that the source uses."""
+    program = source.parse(text)
+    respell(program)
+    return sorted({syntax.dotted(n) for each in program.statements() for n in whole_names(each.node)})
+
+
+def rewrite(program: Program) -> str:
+    for step in PASSES:
+        step(program)
+    return source.render(program)
