@@ -31,7 +31,7 @@ class Body:
         body = self._with_tape({item: self._statement(item) for item in self.items})
         if results:
             body.append(Statement(cst.Return(syntax.joined(results))))
-        return _tidied(self.graph, body, set(map(syntax.code, results)))
+        return _tidied(program, body)
 
     def _inputs(self, item: Item) -> list[Value]:
         return self.graph.inputs(item) if isinstance(item, Step) else item.parameters
@@ -47,7 +47,10 @@ class Body:
         items = sorted(set(item_of.values()), key=lambda item: _position(graph, item))
         fed = set(function.parameters) - function.optional
         needs = {
-            item: {item_of[v.step] for v in self._inputs(item) if v.step in item_of and v not in fed} - {item}
+            item: {
+                item_of[v.step] for v in self._inputs(item) if v.step in item_of and v not in fed
+            }
+            - {item}
             for item in items
         }
         phases: dict[Item, int] = {}
@@ -73,24 +76,38 @@ class Body:
             self.graph.uses(step)[call.args[0].value]
             for step in self.function.own_steps
             for call in step.statement.nodes()
-            if syntax.called(call) == f"{TAPE}.gradient" and call.args[0].value in self.graph.uses(step)
+            if syntax.called(call) == f"{TAPE}.gradient"
+            and call.args[0].value in self.graph.uses(step)
         ]
 
     def _local_names(self) -> dict[Value, str]:
         """Each value keeps the name that it had, unless another would then hide it."""
-        values = [*self.function.parameters, *(v for item in self.items for v in self._outputs(item))]
-        outside = {v.name for item in self.items for v in self._inputs(item) if v not in values and not v.is_attribute}
+        values = [
+            *self.function.parameters,
+            *(v for item in self.items for v in self._outputs(item)),
+        ]
+        outside = {
+            v.name
+            for item in self.items
+            for v in self._inputs(item)
+            if v not in values and not v.is_attribute
+        }
         chosen: dict[tuple[object, ...], str] = {}
         for value in values:
             key = _spelling(value)
             if key not in chosen:
                 wanted = self.program.coined.get(value.name, value.name)
                 owner = re.sub(r"\W+", "_", value.step.instance.removeprefix("self")).strip("_")
-                taken = {*chosen.values(), *(outside - ({value.name} if not value.is_attribute else set()))}
+                taken = {
+                    *chosen.values(),
+                    *(outside - ({value.name} if not value.is_attribute else set())),
+                }
                 others = {v.name for v in values if _spelling(v) != key}
                 choices = [wanted] * (wanted == value.name or wanted not in others) + [value.name]
                 choices += [f"{owner}_{value.name}"] * bool(owner)
-                chosen[key] = next((c for c in choices if c not in taken), "") or self.program.fresh(value.name)
+                chosen[key] = next(
+                    (c for c in choices if c not in taken), ""
+                ) or self.program.fresh(value.name)
         names = {value: chosen[_spelling(value)] for value in values}
         current = {names[value]: value for value in self.function.parameters}
         for item in [*self.items, None]:
@@ -104,18 +121,16 @@ class Body:
         site = self.function.sites[0] if self.function.sites else None
 
         def local(each: Node) -> Node:
-            value = values.get(each)
-            if value and (name := self.names.get(value) or self.outer.get(value)):
-                return cst.Name(name)
-            if not instance and site and site.receiver and syntax.dotted(each) == site.receiver:
-                return cst.Name("self")
-            return None
+            name = each in values and (self.names.get(values[each]) or self.outer.get(values[each]))
+            return cst.Name(name) if name else None
 
         def of_instance(each: Node) -> Node:
-            if syntax.dotted(each) == TAPE:
-                return cst.Name("tape")
-            own = instance not in ("", "self") and isinstance(each, cst.Name) and each.value == "self"
-            return syntax.parse(instance) if own else None
+            name = syntax.dotted(each)
+            if name == "self" and instance:
+                return syntax.parse(instance)
+            if name and not instance and site and name == site.receiver:
+                return cst.Name("self")
+            return cst.Name("tape") if name == TAPE else None
 
         return self.program.rewrite(self.program.rewrite(node, local), of_instance)
 
@@ -133,7 +148,7 @@ class Body:
             return dataclasses.replace(
                 statement,
                 node=self._spelled(statement.node, values, item.instance),
-                above=list(statement.above) if first else [],
+                above=statement.remarks if first else [],
                 body=[copy(each) for each in statement.body],
                 clauses=[copy(each) for each in statement.clauses],
                 after=[],
@@ -149,10 +164,14 @@ class Body:
     def _with_tape(self, statements: dict[Item, Statement]) -> list[Statement]:
         forward = [each for item, each in statements.items() if self.phases[item] == _FORWARD]
         rest = [each for each in statements.values() if each not in forward]
-        uses = [n for s in statements.values() for n in s.nodes() if syntax.called(n) == "tape.gradient"]
+        uses = [
+            n for s in statements.values() for n in s.nodes() if syntax.called(n) == "tape.gradient"
+        ]
         if not uses:
             return forward + rest
-        tape = self.program.statement(f"with tf.GradientTape({'persistent=True' * (len(uses) > 1)}) as tape:")
+        tape = self.program.statement(
+            f"with tf.GradientTape({'persistent=True' * (len(uses) > 1)}) as tape:"
+        )
         tape.body = forward
         return [tape, *rest]
 
@@ -180,27 +199,54 @@ def _spelling(value: Value) -> tuple[object, ...]:
     return value.name, value.step.instance, holder
 
 
-def _tidied(graph: Graph, body: list[Statement], results: set[str]) -> list[Statement]:
-    """Operations lose their names, and a value that is only returned loses its own."""
-    program = graph.program
+def _tidied(program: Program, body: list[Statement]) -> list[Statement]:
+    """Takes out the names that only TF1 needed, or that only an earlier pass did."""
     root = Statement(cst.Module([]), body=body)
     for statement in reversed(root.walk()):
-        if not isinstance(statement.target, cst.Name) or statement.parent is None:
-            continue
-        name, value = statement.target.value, statement.value
-        nodes = (n for each in root.walk() if each is not statement for n in syntax.descendants(each.node))
-        if any(syntax.dotted(node) == name for node in nodes):
-            continue
-        grouped = syntax.called(value) in ("tf.group", "tf.no_op", "tf.identity")
-        parts = [p for arg in value.args if not arg.keyword for p in syntax.items(arg.value)] if grouped else syntax.items(value)
-        kept = [Statement(cst.Expr(part)) for part in parts if any(syntax.calls(part))]
-        statement.dissolve([_as_loop(program, each) for each in kept])
+        if isinstance(statement.target, cst.Name):
+            _drop_name(program, root, statement)
     last = root.body[-2:]
-    if len(last) == 2 and isinstance(last[1].node, cst.Return) and last[0].target:
-        if syntax.code(last[0].target) == syntax.code(last[1].value):
-            last[0].node = cst.Return(last[0].value)
-            root.body.pop()
+    returns = len(last) == 2 and isinstance(last[1].node, cst.Return) and last[0].target
+    if returns and syntax.code(last[0].target) == syntax.code(last[1].value):
+        last[0].node = cst.Return(last[0].value)
+        root.body.pop()
     return root.body
+
+
+def _mentions(root: Statement, name: str, but: Statement) -> list[Statement]:
+    others = (each for each in root.walk() if each is not but)
+    return [s for s in others if name in map(syntax.dotted, syntax.descendants(s.node))]
+
+
+def _drop_name(program: Program, root: Statement, statement: Statement) -> None:
+    name, value = statement.target.value, statement.value
+    users = _mentions(root, name, statement)
+    if syntax.code(value) == "[]" and all(
+        syntax.called(s.value) == f"{name}.append" for s in users
+    ):
+        for user in users:  # a list of operations, which have now run
+            user.node = cst.Expr(user.value.args[0].value)
+        statement.dissolve([])
+    elif (
+        syntax.dotted(value) in program.coined.values()
+        and len(_mentions(root, value.value, statement)) == 1
+    ):
+        (maker,) = _mentions(root, value.value, statement)
+        if (
+            maker.target
+            and maker.parent is statement.parent
+            and name not in map(syntax.dotted, maker.nodes())
+        ):
+            program.edit(
+                maker, lambda node: cst.Name(name) if syntax.dotted(node) == value.value else None
+            )
+            maker.above += statement.above
+            statement.replace([])
+    elif not users:
+        grouped = syntax.called(value) in ("tf.group", "tf.no_op", "tf.identity")
+        parts = [arg.value for arg in value.args if not arg.keyword] if grouped else [value]
+        parts = [each for part in parts for each in syntax.items(part) if any(syntax.calls(each))]
+        statement.dissolve([_as_loop(program, Statement(cst.Expr(each))) for each in parts])
 
 
 def _as_loop(program: Program, statement: Statement) -> Statement:
@@ -208,6 +254,8 @@ def _as_loop(program: Program, statement: Statement) -> Statement:
     value = statement.value
     if not isinstance(value, cst.ListComp) or value.for_in.inner_for_in or value.for_in.ifs:
         return statement
-    loop = program.statement("for {each} in {over}:", each=value.for_in.target, over=value.for_in.iter)
+    loop = program.statement(
+        "for {each} in {over}:", each=value.for_in.target, over=value.for_in.iter
+    )
     loop.body = [Statement(cst.Expr(value.elt))]
     return loop

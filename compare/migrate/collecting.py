@@ -43,7 +43,8 @@ def pass_collections(program: Program) -> None:
                 before = [
                     item
                     for source, item, its_graph in parts
-                    if order.index(source) < order.index(statement) or source.scope is not statement.scope
+                    if order.index(source) < order.index(statement)
+                    or source.scope is not statement.scope
                     if None in (graph, its_graph) or graph == its_graph
                 ]
                 found = program.mark(syntax.listed(before), "tensor" if before else "plain")
@@ -51,7 +52,12 @@ def pass_collections(program: Program) -> None:
 
 
 def _calls(program: Program, name: str) -> list[tuple[Statement, Node]]:
-    nodes = ((s, call) for s in program.statements() for n in [s.node, *s.after] for call in syntax.calls(n))
+    nodes = (
+        (s, call)
+        for s in program.statements()
+        for n in [s.node, *s.after]
+        for call in syntax.calls(n)
+    )
     return [(statement, call) for statement, call in nodes if syntax.called(call) == name]
 
 
@@ -111,7 +117,9 @@ def _writer(program: Program, statement: Statement, node: Node, read: set[str]) 
     return added if result is None else result
 
 
-def _summary(program: Program, statement: Statement, node: Node, entry: names.Name) -> tuple[Node, str]:
+def _summary(
+    program: Program, statement: Statement, node: Node, entry: names.Name
+) -> tuple[Node, str]:
     """A summary becomes `{tag: value}`, which `write_summaries` writes once it is fetched."""
     given = syntax.arguments(node, entry.parameters)
     tag, value = (given[key] for key in entry.parameters.split())
@@ -133,7 +141,9 @@ def _gather(program: Program, key: str) -> list[tuple[Statement, Node, int | Non
     while waiting:
         statement, call = waiting.pop(0)
         scope, definitions = statement.scope, Definitions(program)
-        call = next(c for c in syntax.calls(statement.node) if program.fact(c) is program.fact(call))
+        call = next(
+            c for c in syntax.calls(statement.node) if program.fact(c) is program.fact(call)
+        )
         graph, adds = program.fact(call).first.get("graph"), syntax.called(call) == _ADD
         reads = any(syntax.called(node) == _GET for node in scope.nodes())
         if scope.is_function and not (scope.owner or reads or has_run(scope)):
@@ -145,14 +155,20 @@ def _gather(program: Program, key: str) -> list[tuple[Statement, Node, int | Non
         elif adds and not any(block.is_loop for block in statement.blocks()):
             name = program.fresh(program.fact(call).first.get("label") or f"{label}_term")
             statement.node = program.assign(_visible(statement, name), call.args[1].value).node
-            parts.append((statement, program.like(statement.target.with_changes(), statement.value), graph))
+            parts.append(
+                (statement, program.like(statement.target.with_changes(), statement.value), graph)
+            )
             continue
         else:
             top = [statement, *(block for block in statement.blocks() if not has_run(block))][-1]
-            owner = syntax.last_name(syntax.items(statement.target)[0]) if statement.target else "more"
+            owner = (
+                syntax.last_name(syntax.items(statement.target)[0]) if statement.target else "more"
+            )
             into = _visible(statement, program.fresh(f"{owner}_{label}"))
             top.precede(program.assign(into, program.mark(cst.List([]), "tensor")))
-            parts.append((top, cst.StarredElement(program.mark(syntax.parse(into), "tensor")), graph))
+            parts.append(
+                (top, cst.StarredElement(program.mark(syntax.parse(into), "tensor")), graph)
+            )
         sink = program.mark(syntax.parse(into), "tensor", collects=True)
         if adds:
             new = program.fill("{sink}.append({value})", sink=sink, value=call.args[1].value)

@@ -34,7 +34,9 @@ def _translate(program: Program, statement: Statement, node: Node) -> Node:
     verb = syntax.method(node)
     if verb == "make_one_shot_iterator":
         return _iterator(program, _dataset_of(node))
-    if verb == "make_initializable_iterator" or syntax.called(node).endswith("Iterator.from_structure"):
+    if verb == "make_initializable_iterator" or syntax.called(node).endswith(
+        "Iterator.from_structure"
+    ):
         return _iterator(program, cst.Name(UNOPENED))
     if verb == "get_next":
         return syntax.call("next", [program.named(statement, "iterator", node.func.value)])
@@ -48,8 +50,12 @@ def _dataset_of(maker: Node) -> Node:
 def _iterator_of(initializer: Node) -> Node:
     if syntax.method(initializer) == "make_initializer":
         return initializer.func.value
-    is_attribute = isinstance(initializer, cst.Attribute) and initializer.attr.value == "initializer"
-    return initializer.value if is_attribute and "iter" in syntax.code(initializer).lower() else None
+    is_attribute = (
+        isinstance(initializer, cst.Attribute) and initializer.attr.value == "initializer"
+    )
+    return (
+        initializer.value if is_attribute and "iter" in syntax.code(initializer).lower() else None
+    )
 
 
 def _opening(definitions: Definitions, statement: Statement) -> Node:
@@ -60,7 +66,11 @@ def _opening(definitions: Definitions, statement: Statement) -> Node:
     fetch, *feed = (arg.value for arg in statement.value.args)
     if syntax.dotted(fetch) and not syntax.dotted(fetch).endswith(".initializer"):
         fetch = getattr(definitions.reaching(statement, fetch), "value", None)
-    iterator = fetch.func.value if syntax.method(fetch) == "make_initializer" else getattr(fetch, "value", None)
+    iterator = (
+        fetch.func.value
+        if syntax.method(fetch) == "make_initializer"
+        else getattr(fetch, "value", None)
+    )
     if not isinstance(iterator, cst.CSTNode) or program.kinds(iterator) != {"iterator"}:
         return None
     made = definitions.reaching(statement, iterator)
@@ -68,10 +78,15 @@ def _opening(definitions: Definitions, statement: Statement) -> Node:
     dataset = fetch.args[0].value if isinstance(fetch, cst.Call) else _dataset_of(made.value)
     if feed:
         dataset = program.named(made, "dataset", dataset)
-        dataset = program.like(syntax.call(RUN, [program.mark(dataset.with_changes(), "tensor", raw=True), *feed]), statement.value)
+        dataset = program.like(
+            syntax.call(RUN, [program.mark(dataset.with_changes(), "tensor", raw=True), *feed]),
+            statement.value,
+        )
     if made.scope is program.root and statement.scope is not program.root:
-        statement.scope.body.insert(0, program.statement("global {name}", name=syntax.code(iterator)))
-    return program.statement("{name} = iter({dataset})", name=syntax.code(iterator), dataset=dataset).node
+        statement.scope.body.insert(
+            0, program.statement("global {name}", name=syntax.code(iterator))
+        )
+    return program.assign(syntax.code(iterator), _iterator(program, dataset)).node
 
 
 def _batch(program: Program, statement: Statement) -> None:
@@ -85,7 +100,12 @@ def _batch(program: Program, statement: Statement) -> None:
         user = waiting.pop()
         for use in reads(program, user):
             source = definitions.reaching(user, use)
-            if source and source.target and _is_in_pipeline(program, source) and source not in chain:
+            if (
+                source
+                and source.target
+                and _is_in_pipeline(program, source)
+                and source not in chain
+            ):
                 chain.add(source)
                 waiting.append(source)
     steps = sorted(chain, key=definitions.order.__getitem__)
@@ -101,7 +121,9 @@ def _batch(program: Program, statement: Statement) -> None:
         elif syntax.called(each.value) == _PRODUCERS[0]:
             each.node = program.assign(each.target, cst.Name("example")).node
         reader.body += [] if entry_for(each.value, "queue") else [each]
-    if len(reader.body) > 1 or syntax.code(syntax.joined(syntax.items(given["tensors"]))) != syntax.code(producer.target):
+    if len(reader.body) > 1 or syntax.code(
+        syntax.joined(syntax.items(given["tensors"]))
+    ) != syntax.code(producer.target):
         result = syntax.joined(syntax.items(given["tensors"]))
         reader.body.append(program.statement("return {result}", result=result))
         statement.precede(reader)
@@ -109,10 +131,23 @@ def _batch(program: Program, statement: Statement) -> None:
     if "min_after_dequeue" in given:
         dataset = program.fill("{dataset}.shuffle({size})", dataset=dataset, size=given["capacity"])
     whole = syntax.code(given.get("allow_smaller_final_batch", cst.Name("False"))) == "False"
-    dataset = program.fill(f"{{dataset}}.batch({{batch_size}}, drop_remainder={whole})", dataset=dataset, **given)
-    name = program.hoist(statement, "dataset", program.mark(dataset, "plain"))
+    dataset = program.fill(
+        f"{{dataset}}.batch({{batch_size}}, drop_remainder={whole})", dataset=dataset, **given
+    )
+    name = _in_stages(program, statement, dataset, program.fresh("dataset"))
     batches = program.hoist(statement, "batches", _iterator(program, name))
-    statement.node = program.assign(statement.target, program.like(syntax.call("next", [batches]), call)).node
+    statement.node = program.assign(
+        statement.target, program.like(syntax.call("next", [batches]), call)
+    ).node
+
+
+def _in_stages(program: Program, statement: Statement, dataset: Node, name: str) -> Node:
+    """Writes a chain of transformations one to a line."""
+    if isinstance(dataset.func.value, cst.Call):
+        earlier = _in_stages(program, statement, dataset.func.value, name)
+        dataset = dataset.with_changes(func=dataset.func.with_changes(value=earlier))
+    statement.precede(program.assign(name, program.mark(dataset, "plain")))
+    return cst.Name(name)
 
 
 def _is_in_pipeline(program: Program, statement: Statement) -> bool:
@@ -130,7 +165,10 @@ def _source(program: Program, producer: Statement, steps: list[Statement]) -> No
     if syntax.code(given.get("shuffle", cst.Name("True"))) != "False":
         first = syntax.items(rows)[0] if "tensor_list" in given else rows
         dataset = program.fill("{dataset}.shuffle(len({first}))", dataset=dataset, first=first)
-    dataset = syntax.call(program.fill("{dataset}.repeat", dataset=dataset), [given[k] for k in ["num_epochs"] if k in given])
+    dataset = syntax.call(
+        program.fill("{dataset}.repeat", dataset=dataset),
+        [given[k] for k in ["num_epochs"] if k in given],
+    )
     for each in steps:
         if syntax.called(each.value) == "tf.TextLineReader":
             skip = ".skip({count})" if each.value.args else ""

@@ -21,7 +21,9 @@ def is_reference(program: Program, node: Node) -> bool:
     return isinstance(node, cst.Name) and node.value not in ("True", "False", "None")
 
 
-def references(program: Program, node: Node, hidden: frozenset[str] = frozenset()) -> Iterator[Node]:
+def references(
+    program: Program, node: Node, hidden: frozenset[str] = frozenset()
+) -> Iterator[Node]:
     if is_reference(program, node) and syntax.dotted(node) not in hidden:
         yield node
     hidden |= syntax.local_names(node)
@@ -67,6 +69,23 @@ def reads(program: Program, statement: Statement) -> list[Node]:
     return [each for each in found if each not in written]
 
 
+def outside_loops(program: Program, statement: Statement, node: Node) -> Statement:
+    """The outermost statement before which an expression already has its value."""
+    names = {syntax.dotted(use) for use in references(program, node)}
+    top = statement
+    for block in statement.blocks():
+        if any(
+            syntax.dotted(t) in names
+            for each in [block, *block.walk()]
+            for t in binds(program, each)
+        ):
+            break
+        top = block if block.is_loop else top
+    while top.parent and top in top.parent.clauses:
+        top = top.parent
+    return top
+
+
 class Definitions:
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -91,8 +110,12 @@ class Definitions:
         name = syntax.last_name(reference)
         if isinstance(reference, cst.Attribute):
             return self._family(self.class_of(statement, reference.value)), name
-        scopes = (each for each in statement.ancestors() if each.is_function or each is statement.parent)
-        holder = next((s for s in scopes if s.is_scope and name in self._locals[s]), self.program.root)
+        scopes = (
+            each for each in statement.ancestors() if each.is_function or each is statement.parent
+        )
+        holder = next(
+            (s for s in scopes if s.is_scope and name in self._locals[s]), self.program.root
+        )
         return (self._family(holder) if holder.name in self.classes else holder), name
 
     def class_of(self, statement: Statement, instance: Node) -> Statement:
@@ -135,7 +158,9 @@ class Definitions:
         return found if found and found.name == syntax.last_name(function) else None
 
     def callers(self, function: Statement) -> list[tuple[Statement, Node]]:
-        name = function.owner.name if function.owner and function.name == "__init__" else function.name
+        name = (
+            function.owner.name if function.owner and function.name == "__init__" else function.name
+        )
         return [
             (statement, call)
             for statement in self.order

@@ -40,11 +40,15 @@ class Notebook:
         self._document = nbformat.read(path, as_version=4)
         cells = enumerate(self._document.cells)
         self.source = "".join(
-            f"{CELL}({index})\n{_as_python(cell.source)}\n" for index, cell in cells if cell.cell_type == "code"
+            f"{CELL}({index})\n{_as_python(cell.source)}\n"
+            for index, cell in cells
+            if cell.cell_type == "code"
         )
 
     def place(self, line: int) -> str:
-        starts = [n for n, text in enumerate(self.source.split("\n")[:line], 1) if text.startswith(CELL)]
+        starts = [
+            n for n, text in enumerate(self.source.split("\n")[:line], 1) if text.startswith(CELL)
+        ]
         return f"cell {len(starts)}, line {line - max(starts, default=0)}"
 
     def with_source(self, source: str) -> bytes:
@@ -78,6 +82,8 @@ def _as_python(cell: str) -> str:
             index = min(error.lineno or 1, len(lines)) - 1
             if (magic := _MAGIC.match(lines[index])) and _HIDDEN not in lines[index]:
                 python = TransformerManager().transform_cell(magic[2]).strip()
-                lines[index] = magic[1] + ("pass" if "%%" in magic[2] else python) + _HIDDEN + magic[2]
+                lines[index] = (
+                    magic[1] + ("pass" if "%%" in magic[2] else python) + _HIDDEN + magic[2]
+                )
                 continue
         return "\n".join(lines)

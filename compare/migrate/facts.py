@@ -64,7 +64,7 @@ class Run:
     missing: list[str] = field(default_factory=list)  # names that TensorFlow 2 lacks
     other_files: list[str] = field(default_factory=list)  # the user's, that use TensorFlow
     reached: set[int] = field(default_factory=set)  # the lines that ran within the checked updates
-    updates: int = 0
+    moves_statistics: bool = False  # whether any run updated those of batch normalization
 
     def during(self, fact: Fact, what: str) -> list[list[Event]]:
         """The events of one kind within a call: a list for each time that it had any."""

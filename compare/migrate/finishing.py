@@ -26,7 +26,10 @@ def find_untranslated(program: Program) -> None:
             if entry and entry.kind == "manual":
                 program.refuse(statement, f"{name}: {entry.trap}")
             elif name in program.run.missing:
-                program.refuse(statement, f"{name} is not in TensorFlow 2, and has no translation here. Rewrite it by hand.")
+                program.refuse(
+                    statement,
+                    f"{name} is not in TensorFlow 2, and has no translation here. Rewrite it by hand.",
+                )
 
 
 def finish(program: Program) -> None:
@@ -46,9 +49,20 @@ def _drop_unused(program: Program) -> None:
         definitions = Definitions(program)
         unused = [each for each in program.statements() if _is_unused(definitions, each)]
         if not unused:
-            return
+            break
         for statement in unused:
             statement.dissolve([])
+    for statement in program.statements():
+        if isinstance(statement.node, cst.Global):
+            inside = statement.scope.walk()
+            used = {syntax.dotted(node) for node in statement.scope.nodes()} | {
+                s.name for s in inside
+            }
+            unwanted = [each for each in statement.node.names if each.name.value not in used]
+            kept = syntax.without(statement.node.names, unwanted)
+            statement.node = statement.node.with_changes(names=kept) if kept else statement.node
+            if not kept:
+                statement.dissolve([])
 
 
 def _is_unused(definitions: Definitions, statement: Statement) -> bool:
@@ -63,20 +77,41 @@ def _is_unused(definitions: Definitions, statement: Statement) -> bool:
     name = syntax.last_name(statement.target)
     if isinstance(statement.target, cst.Attribute):
         nodes = (node for each in program.statements() for node in syntax.descendants(each.node))
-        return ours and sum(isinstance(n, cst.Attribute) and n.attr.value == name for n in nodes) == 1
+        return (
+            ours and sum(isinstance(n, cst.Attribute) and n.attr.value == name for n in nodes) == 1
+        )
     return ours and not definitions.users(statement, statement.target)
 
 
 def _add_preamble(program: Program) -> None:
     body, imports = program.root.body, set(program.imports)
-    helpers = [each for name, text in SOURCES.items() if name in program.helpers for each in source.parse(text).root.body]
+    helpers = [
+        each
+        for name, text in SOURCES.items()
+        if name in program.helpers
+        for each in source.parse(text).root.body
+    ]
     every = [*program.statements(), *(inner for each in helpers for inner in [each, *each.walk()])]
     used = {syntax.dotted(node) for each in every for node in syntax.descendants(each.node)}
-    imports |= {line for name, line in [("keras", "import keras"), ("tf", "import tensorflow as tf")] if name in used}
+    imports |= {
+        line
+        for name, line in [("keras", "import keras"), ("tf", "import tensorflow as tf")]
+        if name in used
+    }
     present = [syntax.code(each.node) for each in body]
-    missing = [line for line in sorted(imports, key=lambda line: (line.startswith("from"), line)) if line not in present]
-    indices = [n for n, each in enumerate(body) if isinstance(each.node, cst.Import | cst.ImportFrom)]
-    at = present.index("import tensorflow as tf") if "import tensorflow as tf" in present else max(indices[:1], default=0)
+    missing = [
+        line
+        for line in sorted(imports, key=lambda line: (line.startswith("from"), line))
+        if line not in present
+    ]
+    indices = [
+        n for n, each in enumerate(body) if isinstance(each.node, cst.Import | cst.ImportFrom)
+    ]
+    at = (
+        present.index("import tensorflow as tf")
+        if "import tensorflow as tf" in present
+        else max(indices[:1], default=0)
+    )
     while at + 1 < len(body) and "__future__" in present[at] + present[at + 1]:
         at += 1
     body[at + 1 : at + 1] = [source.parse(line).root.body[0] for line in missing]
@@ -99,10 +134,11 @@ def _space(block: Statement) -> None:
     """At most two blank lines in a row, none to open a block, and enough around a definition."""
     most = 1 if block.parent else 2
     for before, statement in zip([None, *block.body], block.body):
-        runs = [list(group) for _, group in itertools.groupby(statement.above, key=lambda line: not line.comment)]
-        lines = [line for run in runs for line in (run if run[0].comment else run[:most])]
+        lines = []
+        for blank, run in itertools.groupby(statement.above, key=lambda line: not line.comment):
+            lines += [_BLANK] * min(len(list(run)), most) if blank else list(run)
         opens = before is None or syntax.called(before.value) == CELL
-        if opens or before.is_scope or (statement.is_scope and not statement.line):
+        if opens or statement.is_scope or (before and before.is_scope):
             lines = list(itertools.dropwhile(lambda line: not line.comment, lines))
             lines[:0] = [] if opens else [_BLANK] * most
         statement.above = lines
@@ -115,8 +151,17 @@ def _wrap(program: Program, statement: Statement) -> None:
     text = syntax.code(statement.node) if simple else ""
     if 4 * depth + len(text) <= WIDTH or "\n" in text or text in program.original:
         return
-    nodes = [n for n in syntax.descendants(statement.value) if isinstance(n, cst.Call | cst.List | cst.Dict)]
-    quoted = {n for f in syntax.descendants(statement.value) if isinstance(f, cst.FormattedString) for n in syntax.descendants(f)}
+    nodes = [
+        n
+        for n in syntax.descendants(statement.value)
+        if isinstance(n, cst.Call | cst.List | cst.Dict)
+    ]
+    quoted = {
+        n
+        for f in syntax.descendants(statement.value)
+        if isinstance(f, cst.FormattedString)
+        for n in syntax.descendants(f)
+    }
     nodes = [node for node in nodes if node not in quoted and len(_parts(node)) > 1]
     if nodes:
         widest = max(nodes, key=lambda node: sum(len(syntax.code(each)) for each in _parts(node)))

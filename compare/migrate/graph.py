@@ -57,7 +57,9 @@ class Graph:
         self.facts: dict[Value, Fact] = {}
         self.uses = functools.cache(self._uses)
 
-    def resolve(self, statement: Statement, reference: Node, instance: str, alias: str = "") -> Value | None:
+    def resolve(
+        self, statement: Statement, reference: Node, instance: str, alias: str = ""
+    ) -> Value | None:
         """The value that a name has at a statement. The instance `alias` is taken to be `self`."""
         definition = self.definitions.reaching(statement, reference)
         if definition is None:
@@ -67,12 +69,16 @@ class Graph:
             instance = "self" if instance == alias else instance
         elif not definition.scope.owner and not definition.owner:
             instance = ""
-        if definition.owner and self.program.is_deferred(reference):
+        if definition.is_function and self.program.is_deferred(reference):
             if passed := self._argument(definition, reference, instance):
                 return passed
         if is_spec(self.program, definition) and is_reference(self.program, definition.value):
             return self.resolve(definition, definition.value, instance)
-        value = Value(Step(unit_of(definition), instance), syntax.last_name(reference), isinstance(reference, cst.Attribute))
+        value = Value(
+            Step(unit_of(definition), instance),
+            syntax.last_name(reference),
+            isinstance(reference, cst.Attribute),
+        )
         if self.program.fact(reference).samples:
             self.facts.setdefault(value, self.program.fact(reference))
         return value
@@ -96,7 +102,10 @@ class Graph:
         return list(dict.fromkeys(found))
 
     def outputs(self, step: Step) -> dict[Node, Value]:
-        inside = [step.statement, *([] if step.statement.is_scope else step.statement.walk(scopes=False))]
+        inside = [
+            step.statement,
+            *([] if step.statement.is_scope else step.statement.walk(scopes=False)),
+        ]
         return {
             target: Value(step, syntax.last_name(target), isinstance(target, cst.Attribute))
             for statement in inside
@@ -113,22 +122,34 @@ class Graph:
         unit, found = step.statement, {}
         for statement in [unit, *unit.walk()]:
             for use in reads(self.program, statement):
-                if syntax.dotted(use) != "self" and (value := self.resolve(statement, use, step.instance)):
+                if syntax.dotted(use) != "self" and (
+                    value := self.resolve(statement, use, step.instance)
+                ):
                     found[use] = value
         if isinstance(unit.node, cst.If) and not unit.clauses:  # it may leave a name as it was
             for target in self.outputs(step):
                 value = self.resolve(unit, target, step.instance)
-                if value and value.statement.deferred and self.position(value.step) < self.position(step):
+                if (
+                    value
+                    and value.statement.deferred
+                    and self.position(value.step) < self.position(step)
+                ):
                     found[target.with_changes()] = value
         return found
 
     def _argument(self, method: Statement, parameter: Node, instance: str) -> Value | None:
-        """The tensor that a class was given to build on."""
+        """The tensor that a caller passed, as to a class that builds on it."""
         callers = self.definitions.callers(method) if isinstance(parameter, cst.Name) else []
-        callers.sort(key=lambda caller: not (caller[0].target and syntax.code(caller[0].target) == instance))
+        callers.sort(
+            key=lambda caller: not (caller[0].target and syntax.code(caller[0].target) == instance)
+        )
         for statement, call in callers[:1]:
             given = self.definitions.given(method, call).get(parameter.value)
             if given and is_reference(self.program, given):
-                own = instance if syntax.called(call).startswith("self.") else instance.rpartition(".")[0]
+                own = (
+                    instance
+                    if syntax.called(call).startswith("self.")
+                    else instance.rpartition(".")[0]
+                )
                 return self.resolve(statement, given, own)
         return None

@@ -1,10 +1,10 @@
 """The source of the few helpers that a rewrite may need. Each is added only where it is used."""
 
 SOURCES = {
-    "to_numpy": '''
+    "to_numpy": """
 def to_numpy(tensors):
     return tf.nest.map_structure(lambda t: t if t is None else t.numpy(), tensors)
-''',
+""",
     "write_summaries": '''
 def write_summaries(writer, summaries, step=0):
     """Writes {tag: value}, or a list of them, as scalars, histograms or images."""

@@ -68,7 +68,9 @@ def _separate_versions(program: Program, host: Statement) -> None:
         if staging.is_spec(program, statement) or any(not has_run(b) for b in statement.blocks()):
             continue
         users = [user for user, _ in definitions.users(statement, target) if user.deferred]
-        later = [s for s in definitions.every(definitions.key(statement, target)) if s in statements]
+        later = [
+            s for s in definitions.every(definitions.key(statement, target)) if s in statements
+        ]
         later = [s for s in later if definitions.order[s] > definitions.order[statement]]
         rebinds = [s for s in later if syntax.dotted(target) in map(syntax.dotted, assigned(s))]
         if not users or not rebinds:
@@ -94,13 +96,21 @@ def _promote(program: Program, builder: Statement) -> None:
             if not isinstance(use, cst.Name) or definitions.key(statement, use)[0] is not builder:
                 continue
             source = definitions.reaching(statement, use) if statement.deferred else statement
-            wanted = statement.deferred or (source and not source.body and staging.is_creation(program, source))
-            looped = source and any(block.is_loop for block in source.blocks()) and not statement.deferred
+            wanted = statement.deferred or (
+                source and not source.body and staging.is_creation(program, source)
+            )
+            looped = (
+                source
+                and any(block.is_loop for block in source.blocks())
+                and not statement.deferred
+            )
             if wanted and source and not (source.deferred or looped or program.is_deferred(use)):
                 needed[use.value] = source
     needed.pop("self", None)
     assert builder.owner
-    taken = {syntax.last_name(n) for n in builder.owner.nodes() if syntax.dotted(n).startswith("self.")}
+    taken = {
+        syntax.last_name(n) for n in builder.owner.nodes() if syntax.dotted(n).startswith("self.")
+    }
     taken |= {each.name for each in builder.owner.body}
     for name, source in needed.items():
         same = any(syntax.code(each.node) == f"self.{name} = {name}" for each in builder.body)
@@ -108,11 +118,15 @@ def _promote(program: Program, builder: Statement) -> None:
         parameter = name in syntax.parameter_names(builder.node)
         for each in inside:
             if each.deferred or not parameter:
-                uses = [n for n in [*reads(program, each), *assigned(each)] if syntax.dotted(n) == name]
+                uses = [
+                    n for n in [*reads(program, each), *assigned(each)] if syntax.dotted(n) == name
+                ]
                 program.edit(each, {use: syntax.parse(attribute) for use in uses}.get)
         if parameter and not same:
             first = next(each for each in builder.body if each.deferred)
             first.precede(program.statement(f"{attribute} = {name}"))
     for each in inside:
-        if isinstance(each.node, cst.Assign) and syntax.code(each.target) == syntax.code(each.value):
+        if isinstance(each.node, cst.Assign) and syntax.code(each.target) == syntax.code(
+            each.value
+        ):
             each.dissolve([] if syntax.dotted(each.target).startswith("self.") else [each])

@@ -10,7 +10,7 @@ import libcst as cst
 
 from . import syntax
 from .definitions import Definitions, assigned, binds, reads
-from .program import RUN, Program, Statement, has_run
+from .program import RUN, Program, Statement, comment, has_run
 from .sessions import drop_parameters
 from .syntax import Node
 
@@ -39,26 +39,34 @@ def _improve(definitions: Definitions, function: Statement) -> bool:
         return False
     given = [definitions.given(function, call) for _, call in callers]
     passed = {key for each in given for key in each if program.is_deferred(each[key])}
-    feeds = any("feed" in program.kinds(node) for node in function.nodes())
-    if has_run(function) or feeds:
+    if not has_run(function) and any("feed" in program.kinds(node) for node in function.nodes()):
+        return False
+    if has_run(function):
         if not passed:
             return False
         return _use_outer_names(definitions, function, passed) or _inline(definitions, function)
     if not any(program.is_deferred(call) for _, call in callers) and not passed:
         listing = all(program.kinds(call) == {"variable"} for _, call in callers)
+        finds = not any(program.made(call) for _, call in callers) and any(
+            map(_is_layer, function.nodes())
+        )
+        if listing and finds:
+            return _inline(definitions, function)
         if not (listing and _touches_ends(function)):
             return False
     stores = any(key[0] is not function for key in _stored(definitions, function))
     returns = any(isinstance(s.node, cst.Return) and s.value for s in function.walk(scopes=False))
     if stores and not returns:
         return False  # it builds onto `self` or into globals, and its graph is found there
-    if stores or _touches_ends(function) or _is_tied_to_instance(definitions, function):
+    if stores or _touches_ends(function):
         return _inline(definitions, function)
-    return _pass_outer_tensors(definitions, function)
+    return _detach(definitions, function) or _pass_outer_tensors(definitions, function)
 
 
 def _touches_ends(function: Statement) -> bool:
-    names = (syntax.method(node) for node in function.nodes() if "dataset" not in syntax.called(node))
+    names = (
+        syntax.method(node) for node in function.nodes() if "dataset" not in syntax.called(node)
+    )
     return not _ENDS_OF_GRAPH.isdisjoint(names)
 
 
@@ -73,13 +81,55 @@ def _stored(definitions: Definitions, function: Statement) -> list[tuple[Stateme
     ]
 
 
-def _is_tied_to_instance(definitions: Definitions, function: Statement) -> bool:
-    """Whether a method makes variables, or anything reads tensors from `self`."""
-    program = definitions.program
-    nodes = list(function.nodes())
-    of_self = [node for node in nodes if syntax.dotted(node).startswith("self.")]
-    stateful = any(program.made(node) or _is_layer(node) for node in nodes if isinstance(node, cst.Call))
-    return bool(stateful and (function.owner or of_self)) or any(map(program.is_deferred, of_self))
+def _detach(definitions: Definitions, function: Statement) -> bool:
+    """Passes in the tensors that a helper reads from `self`.
+
+    One that makes variables will become a class, so it is passed all that it reads from there,
+    and stops being a method.
+    """
+    program, owner = definitions.program, function.owner
+    stateful = any(
+        program.made(n) or _is_layer(n) for n in function.nodes() if isinstance(n, cst.Call)
+    )
+    of_self = [
+        n
+        for n in function.nodes()
+        if isinstance(n, cst.Attribute) and syntax.dotted(n.value) == "self"
+    ]
+    wanted = {n.attr.value: n for n in of_self if stateful or program.is_deferred(n)}
+    if not wanted and not (stateful and owner):
+        return False
+    if any(target in of_self for each in function.walk() for target in assigned(each)):
+        return _inline(definitions, function)
+    own = {syntax.dotted(node) for node in function.nodes()} | set(
+        syntax.parameter_names(function.node)
+    )
+    names = {key: program.fresh(key) if key in own else key for key in wanted}
+    for statement, call in definitions.callers(function):
+        instance = call.func.value if owner else cst.Name("self")
+        extra = [
+            syntax.argument(program.like(n.with_changes(value=instance), n), names[key])
+            for key, n in wanted.items()
+        ]
+        callee = cst.Name(function.name) if stateful and owner else call.func
+        program.edit(
+            statement, {call: call.with_changes(func=callee, args=[*call.args, *extra])}.get
+        )
+    for statement in function.walk():
+        program.edit(
+            statement,
+            {n: cst.Name(names[n.attr.value]) for n in of_self if n.attr.value in names}.get,
+        )
+    add_parameters(function, list(names.values()))
+    if stateful and owner:
+        params = function.node.params
+        rest = [each for each in params.params if each.name.value != "self"]
+        function.node = function.node.with_changes(
+            params=params.with_changes(params=rest), decorators=[]
+        )
+        function.replace([])
+        owner.replace([function, owner])
+    return True
 
 
 def _is_layer(call: Node) -> bool:
@@ -141,18 +191,24 @@ def _inline(definitions: Definitions, function: Statement) -> bool:
     program = definitions.program
     (statement, call), *others = definitions.callers(function)
     given = definitions.given(function, call)
-    starred = any(each.star for each in syntax.parameters(function.node)) or {"*", "**"} & set(given)
+    starred = any(each.star for each in syntax.parameters(function.node)) or {"*", "**"} & set(
+        given
+    )
     if starred or function in statement.ancestors() or not _returns_last(function.body):
         program.refuse(function, f"`{function.name}` is too tangled with the graph to take apart.")
         return False
     if statement.value is not call or not isinstance(statement.node, cst.Assign | cst.Expr):
-        program.edit(statement, {call: program.hoist(statement, f"{function.name}_result", call)}.get)
+        program.edit(
+            statement, {call: program.hoist(statement, f"{function.name}_result", call)}.get
+        )
         return True
     values = {p.name.value: p.default for p in syntax.parameters(function.node)} | given
     if function.owner and isinstance(call.func, cst.Attribute) and "self" in values:
         values["self"] = call.func.value
     body = [_copy(program, each, program.fact(call).path) for each in function.body]
     block = Statement(function.node, body=[each for each in body if not _is_docstring(each)])
+    for doc in filter(_is_docstring, body[:1]):
+        statement.above += [comment(line) for line in doc.value.raw_value.strip().splitlines()[:1]]
     bindings = _bind(definitions, block, statement, values)
     for each in block.walk(scopes=False):
         each.after += statement.after
@@ -218,7 +274,9 @@ def _bind(
         fits = len(syntax.items(results[0])) == len(syntax.items(at.target))
         read = {syntax.dotted(n) for v in values.values() if v for n in syntax.descendants(v)}
         read |= {syntax.dotted(n) for s in inside for n in syntax.descendants(s.node)} - own
-        wanted = {syntax.dotted(a): b for a, b in pairs if fits and syntax.dotted(b) not in read | {""}}
+        wanted = {
+            syntax.dotted(a): b for a, b in pairs if fits and syntax.dotted(b) not in read | {""}
+        }
     theirs = {
         syntax.dotted(node)
         for each in at.scope.walk(scopes=False)
@@ -231,15 +289,27 @@ def _bind(
     bindings = []
     for name in sorted(own | set(values), key=[*values, *sorted(own)].index):
         value = values.get(name)
-        if name not in own and value and (syntax.dotted(value) or syntax.is_literal(value)):
+        if (
+            name not in own
+            and value
+            and (syntax.dotted(value) or isinstance(value, cst.BaseNumber | cst.SimpleString))
+        ):
             new[name] = value
             continue
         new[name] = wanted.get(name) or cst.Name(program.fresh(name) if name in theirs else name)
         bindings += [program.assign(syntax.code(new[name]), value)] if value else []
 
     def substitute(node: Node) -> Node:
-        twin = new[node.value].with_changes() if isinstance(node, cst.Name) and node.value in new else None
-        return twin if twin is None or program.fact(node).samples else program.like(twin, new[node.value])
+        twin = (
+            new[node.value].with_changes()
+            if isinstance(node, cst.Name) and node.value in new
+            else None
+        )
+        return (
+            twin
+            if twin is None or program.fact(node).samples
+            else program.like(twin, new[node.value])
+        )
 
     for each in inside:
         program.edit(each, substitute)
@@ -248,7 +318,9 @@ def _bind(
 
 def _hand_back(program: Program, statement: Statement, target: Node) -> None:
     value = statement.value or cst.Name("None")
-    same = target and [*map(syntax.code, syntax.items(target))] == [*map(syntax.code, syntax.items(value))]
+    same = target and [*map(syntax.code, syntax.items(target))] == [
+        *map(syntax.code, syntax.items(value))
+    ]
     if target and not same:
         statement.node = program.assign(target, value).node
     elif any(syntax.calls(value)):
@@ -302,7 +374,9 @@ def _see_through_containers(program: Program) -> None:
             continue
         names = {key: program.named(statement, key, value) for key, value in entries.items()}
         for user, node in lookups:
-            program.edit(user, {node: names[node.slice[0].slice.value.raw_value].with_changes()}.get)
+            program.edit(
+                user, {node: names[node.slice[0].slice.value.raw_value].with_changes()}.get
+            )
         statement.dissolve([])
 
 
@@ -312,12 +386,18 @@ def _entries(node: Node) -> dict[str, Node]:
     keys = [getattr(e, "key", None) for e in node.elements] if isinstance(node, cst.Dict) else []
     if not all(isinstance(key, cst.SimpleString) for key in keys):
         return {}
-    return {key.raw_value: element.value for key, element in zip(keys, getattr(node, "elements", []))}
+    return {
+        key.raw_value: element.value for key, element in zip(keys, getattr(node, "elements", []))
+    }
 
 
 def _lookup(statement: Statement, use: Node, entries: dict[str, Node]) -> Node:
     for node in syntax.descendants(statement.node):
-        if isinstance(node, cst.Subscript) and node.value is use and node not in assigned(statement):
+        if (
+            isinstance(node, cst.Subscript)
+            and node.value is use
+            and node not in assigned(statement)
+        ):
             key = getattr(node.slice[0].slice, "value", None)
             return node if getattr(key, "raw_value", None) in entries else None
     return None

@@ -25,21 +25,22 @@ _DRAWS = {
 
 
 def translate_layers(program: Program) -> None:
-    text = "\n".join(syntax.code(n) for s in program.statements() for n in [s.node, *s.after])
-    moves = "UPDATE_OPS" in text or "update_ops" in text
-    penalized = re.search("REGULARIZATION_LOSSES|get_total_loss|get_regularization_loss", text)
+    text = "\n".join(syntax.code(each.node) for each in program.statements())
+    penalized = "regularization_losses" in text.lower()
 
     def translate(statement: Statement, node: Node) -> Node:
         if entry := entry_for(node, "layer"):
-            return _layer(program, statement, node, entry, moves, bool(penalized))
+            return _layer(program, statement, node, entry, penalized)
         if entry := entry_for(node, "variable"):
-            return _variable(program, statement, node, entry, bool(penalized))
+            return _variable(program, statement, node, entry, penalized)
         return _metric(program, statement, node) if entry_for(node, "metric") else None
 
     program.edit_all(translate)
 
 
-def hold(program: Program, statement: Statement, name: str, new: Node, call: Node, **details: object) -> Node:
+def hold(
+    program: Program, statement: Statement, name: str, new: Node, call: Node, **details: object
+) -> Node:
     """A use of the object `new`, which takes over the variables of the TF1 `call`.
 
     The object is made before `statement`, unless the call only reused an earlier one's variables.
@@ -62,7 +63,7 @@ def name_for(statement: Statement, call: Node, kind: str) -> str:
 
 
 def _layer(
-    program: Program, statement: Statement, node: Node, entry: Name, moves: bool, penalized: bool
+    program: Program, statement: Statement, node: Node, entry: Name, penalized: bool
 ) -> Node:
     given = syntax.arguments(node, entry.parameters)
     inputs, extra, drop = given["inputs"], {}, ["inputs", "training", "reuse"]
@@ -73,11 +74,14 @@ def _layer(
     label = given.get("name", given.get("scope"))
     if not isinstance(label, cst.SimpleString) or "/" in label.value:
         drop += ["name", "scope"]
+    if syntax.dotted(given.get("biases_initializer")) == "None":
+        extra["use_bias"] = cst.Name("False")
+        drop.append("biases_initializer")
     if seen.get("dtype") == "float64":
         extra["dtype"] = syntax.parse('"float64"')
     if entry.port:
         entry = _batch_norm(program, entry, given, seen.get("shape"))
-        if not moves:
+        if not program.run.moves_statistics:
             statement.above.append(comment("UPDATE_OPS never ran, so the statistics never moved."))
             extra["momentum"] = syntax.parse("1.0")
     layer = native_call(node, entry, tuple(drop), **extra)
@@ -86,7 +90,9 @@ def _layer(
         layer = hold(program, statement, name, layer, node, shape=seen.get("shape"))
     if penalized and any(key.endswith("_regularizer") for key in given) and syntax.dotted(layer):
         penalty = program.mark(program.fill("tf.add_n({layer}.losses)", layer=layer), "tensor")
-        output = program.hoist(statement, "outputs", program.like(syntax.call(layer, [inputs]), node))
+        output = program.hoist(
+            statement, "outputs", program.like(syntax.call(layer, [inputs]), node)
+        )
         statement.precede(_penalty(program, penalty, node))
         statement.parent.body[statement.parent.body.index(statement) - 1].after.append(output)  # type: ignore[union-attr]
         return output
@@ -95,7 +101,9 @@ def _layer(
     return syntax.call(layer, [inputs], mode)
 
 
-def _batch_norm(program: Program, entry: Name, given: dict[str, Node], shape: list[int] | None) -> Name:
+def _batch_norm(
+    program: Program, entry: Name, given: dict[str, Node], shape: list[int] | None
+) -> Name:
     if len(shape or []) != 4 or syntax.code(given.get("fused", cst.Name("True"))) == "False":
         return entry
     module, _, name = str(entry.port).rpartition(".")
@@ -105,10 +113,14 @@ def _batch_norm(program: Program, entry: Name, given: dict[str, Node], shape: li
 
 def _penalty(program: Program, value: Node, model: Node) -> Statement:
     call = program.fill('tf.add_to_collection("regularization_losses", {value})', value=value)
-    return Statement(cst.Expr(program.mark(call, "plain", graph=program.fact(model).first.get("graph"))))
+    return Statement(
+        cst.Expr(program.mark(call, "plain", graph=program.fact(model).first.get("graph")))
+    )
 
 
-def _variable(program: Program, statement: Statement, node: Node, entry: Name, penalized: bool) -> Node:
+def _variable(
+    program: Program, statement: Statement, node: Node, entry: Name, penalized: bool
+) -> Node:
     given = syntax.arguments(node, entry.parameters)
     reused = program.run.variables_of(program.fact(node), "reused")
     if reused and not program.made(node):
@@ -121,8 +133,14 @@ def _variable(program: Program, statement: Statement, node: Node, entry: Name, p
     new = program.like(syntax.call("tf.Variable", [start], named), node)
     if not penalized or "regularizer" not in given:
         return new
-    held = program.hoist(statement, "weights", new) if statement.value.func is not node.func else statement.target
-    penalty = program.mark(syntax.call(given["regularizer"], [program.like(held.with_changes(), node)]), "tensor")
+    held = (
+        program.hoist(statement, "weights", new)
+        if statement.value.func is not node.func
+        else statement.target
+    )
+    penalty = program.mark(
+        syntax.call(given["regularizer"], [program.like(held.with_changes(), node)]), "tensor"
+    )
     if held is statement.target:
         statement.follow(_penalty(program, penalty, node))
         return new
@@ -149,11 +167,14 @@ def _start(program: Program, given: dict[str, Node], entry: Name) -> Node:
         settings = syntax.arguments(initializer, names.NAMES[syntax.called(initializer)].parameters)
         settings.pop("dtype", None)
         return syntax.call(draw, [shape], settings | dtype)
+    if (
+        entry_for(initializer, "initializer")
+        and syntax.called(initializer) != "tf.constant_initializer"
+    ):
+        return syntax.call(program.mark(initializer, "plain", once=True), [shape], dtype)
     dtype = dtype or {"dtype": syntax.parse("tf.float32")}
     if syntax.called(initializer) == "tf.constant_initializer" and initializer.args:
         return syntax.call("tf.constant", [initializer.args[0].value], {"shape": shape, **dtype})
-    if entry_for(initializer, "initializer"):
-        program.mark(initializer, "plain", once=True)
     return syntax.call(initializer, [shape], dtype)
 
 
@@ -161,7 +182,32 @@ def _metric(program: Program, statement: Statement, node: Node) -> Node:
     """TF1 returns the value so far, and the value after counting this batch too."""
     entry = names.NAMES[syntax.called(node)]
     given = syntax.arguments(node, entry.parameters)
-    metric = hold(program, statement, "metric", syntax.call(str(entry.native), []), node, metric=True)
+    metric = hold(
+        program, statement, "metric", syntax.call(str(entry.native), []), node, metric=True
+    )
     batch = [given[key] for key in entry.parameters.split() if key in given]
     results = [program.fill("{metric}.result()", metric=metric), syntax.call(metric, batch)]
     return syntax.joined([program.mark(each, "tensor", effect=True) for each in results])
+
+
+def unpack_results(program: Program) -> None:
+    """Splits the tuples that now stand where one call returned several things."""
+    program.edit_all(lambda _, node: _element(program, node))
+    for statement in program.statements():
+        target, value = statement.target, statement.value
+        if _is_results(program, value) and isinstance(target, syntax.SEQUENCES):
+            pairs = zip(syntax.items(target), syntax.items(value))
+            statement.dissolve([program.assign(*p) for p in pairs if syntax.code(p[1]) != "None"])
+
+
+def _is_results(program: Program, node: Node) -> bool:
+    if not isinstance(node, cst.Tuple) or not program.is_deferred(node):
+        return False
+    return not any(program.fact(each).path for each in syntax.items(node))
+
+
+def _element(program: Program, node: Node) -> Node:
+    if isinstance(node, cst.Subscript) and _is_results(program, node.value):
+        index = syntax.code(node.slice[0])
+        return syntax.items(node.value)[int(index)] if index.lstrip("-").isdigit() else None
+    return None

@@ -111,7 +111,11 @@ def _unreached(program: Program) -> list[int]:
     lines = []
     for statement in program.statements():
         calls = [call for call in syntax.calls(statement.node) if syntax.called(call) != CELL]
-        ours = any(syntax.called(c).startswith("tf.") or syntax.method(c) in ("run", "eval", "save", "restore") for c in calls)
+        ours = any(
+            syntax.called(c).startswith("tf.")
+            or syntax.method(c) in ("run", "eval", "save", "restore")
+            for c in calls
+        )
         if ours and not any(program.fact(call).line in program.run.reached for call in calls):
             lines.append(statement.line)
     return lines

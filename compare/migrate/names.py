@@ -65,6 +65,9 @@ ALIASES = {
         )
     },
     "tf.contrib.layers.flatten": "tf.layers.flatten",
+    "tf.contrib.slim.flatten": "tf.layers.flatten",
+    "tf.contrib.slim.fully_connected": "tf.contrib.layers.fully_connected",
+    "tf.contrib.slim.one_hot_encoding": "tf.one_hot",
     "tf.contrib.layers.xavier_initializer_conv2d": "tf.contrib.layers.xavier_initializer",
     "tf.python.framework.ops.reset_default_graph": "tf.reset_default_graph",
     "tf.app.flags": "tf.flags",
@@ -129,7 +132,7 @@ _OPERATIONS = {
         "gfile.FastGFile:gfile.GFile gfile.Exists:gfile.exists gfile.MakeDirs:gfile.makedirs "
         "gfile.MkDir:gfile.mkdir gfile.Glob:gfile.glob gfile.DeleteRecursively:gfile.rmtree",
     ),
-    **_moved("tf", "lin_space:linspace nn.sigmoid:sigmoid VERSION:__version__ Dimension:constant"),
+    **_moved("tf", "lin_space:linspace VERSION:__version__"),
     **_moved("tf.debugging", "check_numerics"),
     **_moved("tf.image", "random_crop"),
     **_moved("tf.sparse", "sparse_tensor_dense_matmul:sparse_dense_matmul"),
@@ -195,8 +198,8 @@ _OPERATIONS = {
     "tf.nn.conv2d_transpose": Name(
         "tf.nn.conv2d_transpose", renamed={"value": "input", "filter": "filters"}
     ),
-    "tf.nn.max_pool": Name("tf.nn.max_pool2d", renamed={"value": "input"}),
-    "tf.nn.avg_pool": Name("tf.nn.avg_pool2d", renamed={"value": "input"}),
+    "tf.nn.max_pool": Name("tf.nn.max_pool", renamed={"value": "input"}),
+    "tf.nn.avg_pool": Name("tf.nn.avg_pool", renamed={"value": "input"}),
     "tf.nn.in_top_k": _call(
         "predictions targets k name",
         "tf.math.in_top_k({targets}, {predictions}, {k})",
@@ -345,6 +348,10 @@ _LAYERS = {
         f"tf.layers.{old}_pooling{n}d": Name(f"keras.layers.{new}Pooling{n}D", "layer", _POOLING)
         for old, new in [("max", "Max"), ("average", "Average")]
         for n in (1, 2, 3)
+    },
+    **{
+        f"tf.layers.{name}": Name(f"keras.layers.{name}")
+        for name in ("Dense", "Conv1D", "Conv2D", "MaxPooling2D", "Flatten", "Dropout")
     },
     "tf.layers.flatten": Name("keras.layers.Flatten", "layer", "inputs | name data_format"),
     "tf.layers.dropout": Name(
@@ -582,7 +589,7 @@ _MANUAL = {
         "feature_column": "Feature columns are gone. Use Keras's preprocessing layers.",
         "examples": "The tutorial loaders are gone. Load the data with NumPy or keras.datasets.",
         "distributions": "Use TensorFlow Probability, or write the density with tf.math.",
-        "train.import_meta_graph": "An imported graph has no source. Build the model in the script.",
+        "train.import_meta_graph": "An imported graph has no source. Build the model in code.",
         "import_graph_def": "An imported graph has no source. Build the model in the script.",
         "train.Supervisor": "Use a plain tf.Session and tf.train.Saver first.",
         "saved_model": "Export the rewrite's functions with tf.saved_model.save.",
@@ -599,4 +606,18 @@ NAMES: dict[str, Name] = {
     **_TRAINING,
     **_GRAPH,
     **_MANUAL,
+}
+
+# Keras's own classes, by their last name: what changed between TF 1.15's Keras and Keras 3.
+_HARD_SIGMOID = {"recurrent_activation": "lambda x: tf.clip_by_value(0.2 * x + 0.5, 0.0, 1.0)"}
+_GATES = "TF1's gates used a hard sigmoid of slope 0.2, and Keras 3's use the sigmoid."
+KERAS: dict[str, Name] = {
+    **{
+        name: Name(f"keras.optimizers.{name}", renamed={"lr": "learning_rate"})
+        for name in ("SGD", "Adam", "RMSprop", "Adagrad", "Adadelta", "Adamax", "Nadam")
+    },
+    "LSTM": Name("keras.layers.LSTM", defaults=_HARD_SIGMOID, trap=_GATES),
+    "GRU": Name(
+        "keras.layers.GRU", defaults={**_HARD_SIGMOID, "reset_after": "False"}, trap=_GATES
+    ),
 }

@@ -46,7 +46,7 @@ def watch(program: Callable[[], Any], job: Job, send: Callable[[Any], Any]) -> N
             error = None if exit.code in (0, None) else f"it exited with {exit.code!r}"
         except Exception as raised:
             error = f"{type(raised).__name__}: {raised}"
-    missing = [name for name in order["names"] if not _in_tensorflow_2(name)]
+    missing = [name for name in order["names"] if _has(v1, name) and not _has(tf.compat.v2, name)]
     send({**observer.report(), "missing": missing, "other_files": _other_files(namespace)})
     # Loops that were cut short may well upset the code after them.
     send(End(error=None if observer.is_late() else error))
@@ -69,8 +69,7 @@ def _enter(program: Callable[[], Any]) -> dict[str, Any]:
     return vars(sys.modules["__main__"])
 
 
-def _in_tensorflow_2(name: str) -> bool:
-    found = tf.compat.v2
+def _has(found: Any, name: str) -> bool:
     for part in name.split(".")[1:]:
         found = getattr(found, part, None)
     return found is not None
@@ -102,7 +101,9 @@ class Observer:
         self._serials = itertools.count()
         self._last_tests: dict[int, int] = {}  # the updates made when each `while` last tested
         self._trains: dict[tuple[int, ...], bool] = {}
-        self._initialized: set[int] = set()
+        self._starts: dict[tuple[int, ...], set[int]] = {}  # the variables that a run initializes
+        self._initialized: set[int] = set()  # variables that have been initialized
+        self._trained: set[int] = set()  # and that training may have changed since
         self._saved: set[str] = set()
         self._in_optimizer = False
 
@@ -111,6 +112,7 @@ class Observer:
             hook.__func__.autograph_info__ = None  # type: ignore[union-attr]
             patches.set(builtins, f"_tfparity_{hook.__name__}", hook)
         patches.wrap(v1.Session.__mro__[1], "run", self._run)
+        patches.wrap(tf.Graph, "device", lambda device, graph, _: device(graph, None))
         patches.wrap(tf.Graph, "add_to_collection", self._collected)
         patches.wrap(v1.VariableScope, "get_variable", self._get_variable)
         patches.wrap(v1.train.Optimizer, "apply_gradients", self._apply_gradients)
@@ -123,8 +125,8 @@ class Observer:
             "samples": list(self._samples.items()),
             "late": sorted(self._late),
             "events": list(self._events.values()),
-            "variables": self._values.variables,
-            "updates": self._updates,
+            "variables": self._values.variables(),
+            "moves_statistics": any("AssignMovingAvg" in op.name for op in self._values.fetched),
         }
 
     def is_late(self) -> bool:
@@ -179,19 +181,24 @@ class Observer:
         event = {"what": what, "stack": stack, **details}
         self._events.setdefault(repr(event), {**event, "serials": serials})
 
-    def _run(self, run: Any, session: Any, fetches: Any, feed_dict: Any = None, *a: Any, **k: Any) -> Any:
+    def _run(
+        self, run: Any, session: Any, fetches: Any, feed_dict: Any = None, *a: Any, **k: Any
+    ) -> Any:
         values, flat = self._values, tf.nest.flatten(fetches)
         key = tuple(map(values.id, flat))
         if key not in self._trains:
             wanted = [session.graph.as_graph_element(each) for each in flat]
-            needed = ancestors([each for each in wanted if values.initializes(each) is None])
+            starts = {each: values.initializes(each) for each in wanted}
+            needed = ancestors(each for each in wanted if starts[each] is None)
             values.fetched.update(needed)
             self._trains[key] = any(word in op.type for op in needed for word in _WRITES)
-        for each in flat:
-            again = self._initialized.intersection(values.initializes(each) or [])
-            if again and self._updates:
-                self._note("reset", ids=sorted(again))
-            self._initialized.update(values.initializes(each) or [])
+            self._starts[key] = {each for found in starts.values() for each in found or []}
+        again = self._starts[key] & self._trained
+        if again:
+            self._note("reset", ids=sorted(again))
+        self._initialized |= self._starts[key]
+        if self._trains[key]:
+            self._trained |= self._initialized
         fed = [each for name in feed_dict or {} for each in tf.nest.flatten(name)]
         values.fed.update(map(values.id, fed))
         self._note("run", fed=sorted(map(values.id, fed)))
@@ -205,13 +212,15 @@ class Observer:
             self._note("made", id=self._values.id(value))
 
     def _get_variable(self, get: Any, *args: Any, **kwargs: Any) -> Any:
-        known = len(self._values.variables)
+        known = self._values.count
         variable = get(*args, **kwargs)
-        if len(self._values.variables) == known:
+        if self._values.count == known:
             self._note("reused", id=self._values.id(variable))
         return variable
 
-    def _apply_gradients(self, apply: Any, optimizer: Any, grads_and_vars: Any, *a: Any, **k: Any) -> Any:
+    def _apply_gradients(
+        self, apply: Any, optimizer: Any, grads_and_vars: Any, *a: Any, **k: Any
+    ) -> Any:
         pairs = list(grads_and_vars)
         trained = [variable for gradient, variable in pairs if gradient is not None]
         gradients = ancestors([g.values if _is_sparse(g) else g for g, _ in pairs if g is not None])
@@ -221,6 +230,7 @@ class Observer:
             optimizer=self._values.id(optimizer),
             ids=[self._values.id(variable) for variable in trained],
             read=[self._values.id(variable) for variable in read],
+            counter=self._values.id(next(iter(a), k.get("global_step"))),
             sparse=any(_is_sparse(gradient) for gradient, _ in pairs),
             float64=any(variable.dtype.base_dtype == tf.float64 for variable in trained),
         )

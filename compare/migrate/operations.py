@@ -3,7 +3,6 @@
 import libcst as cst
 
 from . import names, syntax
-from .facts import spec
 from .names import Name
 from .program import Program, Statement
 from .spelling import whole_names
@@ -20,7 +19,9 @@ _REDUCTIONS = {"NONE": "{each}", "SUM": "tf.reduce_sum({each})"}
 def translate_operations(program: Program) -> None:
     program.edit_all(lambda statement, node: _translate(program, statement, node))
     for statement in program.statements():
-        program.edit(statement, {node: _renamed(program, node) for node in whole_names(statement.node)}.get)
+        program.edit(
+            statement, {node: _renamed(program, node) for node in whole_names(statement.node)}.get
+        )
     _parse_flags(program)
 
 
@@ -42,7 +43,9 @@ def native_call(node: Node, entry: Name, drop: tuple[str, ...] = (), **extra: No
         if new is None or key in drop:
             gone.append(arg)
         elif arg.keyword or not (key in positional or key.startswith(("#", "*"))):
-            arg = arg.with_changes(keyword=cst.Name(new), equal=syntax.argument(arg.value, new).equal)
+            arg = arg.with_changes(
+                keyword=cst.Name(new), equal=syntax.argument(arg.value, new).equal
+            )
             if arg.equal and node.args[len(args)].keyword:
                 arg = arg.with_changes(equal=node.args[len(args)].equal)
         args.append(arg)
@@ -70,6 +73,10 @@ def _translate(program: Program, statement: Statement, node: Node) -> Node:
             _import_for(program, entry.template)
             return program.fill(entry.template, **given)
         return native_call(node, entry)
+    if isinstance(node, cst.Call) and "keras" in program.original:
+        entry = names.KERAS.get(syntax.last_name(node.func))
+        if entry:
+            return native_call(node, entry).with_changes(func=node.func)
     return _method(program, node) if syntax.method(node) else None
 
 
@@ -77,16 +84,23 @@ def _method(program: Program, node: Node) -> Node:
     verb, receiver = syntax.method(node), node.func.value
     if verb == "get_shape":
         return program.fill("{tensor}.shape", tensor=receiver)
-    if program.kinds(receiver) == {"variable"} and verb in ("load", "initialized_value"):
-        native = cst.Name("assign" if verb == "load" else "read_value")
-        return node.with_changes(func=node.func.with_changes(attr=native))
-    return None
+    if program.kinds(receiver) != {"variable"}:
+        return None
+    if verb in ("value", "read_value", "initialized_value"):
+        return program.fill("tf.identity({variable})", variable=receiver)
+    return (
+        node.with_changes(func=node.func.with_changes(attr=cst.Name("assign")))
+        if verb == "load"
+        else None
+    )
 
 
 def _renamed(program: Program, node: Node) -> Node:
     """A name that is not called, as in `activation=tf.log`, or that lies in a moved module."""
     name = syntax.dotted(node)
     entry = names.lookup(name)
+    if name.startswith("tf.GraphKeys."):
+        return syntax.parse(f'"{node.attr.value.lower()}"')
     if not entry or not entry.native or entry.template:
         return None
     if entry.kind == "module":
@@ -110,7 +124,9 @@ def _parse_flags(program: Program) -> None:
         defined[-1].follow(program.statement("flags.FLAGS(sys.argv, known_only=True)"))
 
 
-def _placeholder(program: Program, statement: Statement, node: Node, given: dict[str, Node]) -> Node:
+def _placeholder(
+    program: Program, statement: Statement, node: Node, given: dict[str, Node]
+) -> Node:
     fact = program.fact(node)
     if "input" in given:
         flag = not program.flags.isdisjoint(fact.ids)
@@ -148,14 +164,18 @@ def _cond(program: Program, statement: Statement, node: Node, given: dict[str, N
     return native_call(node.with_changes(args=[first, *node.args[1:]]), names.NAMES["tf.cond"])
 
 
-def _cross_entropy(program: Program, statement: Statement, node: Node, given: dict[str, Node]) -> Node:
+def _cross_entropy(
+    program: Program, statement: Statement, node: Node, given: dict[str, Node]
+) -> Node:
     if not any(sample.get("learned") for sample in program.fact(given.get("labels")).samples):
         return None
     labels = program.fill("tf.stop_gradient({labels})", labels=given["labels"])
     return native_call(node, names.NAMES[syntax.called(node)], labels=labels)
 
 
-def _initializer(program: Program, statement: Statement, node: Node, given: dict[str, Node]) -> Node:
+def _initializer(
+    program: Program, statement: Statement, node: Node, given: dict[str, Node]
+) -> Node:
     entry = names.NAMES[syntax.called(node)]
     if syntax.code(given.get("uniform", cst.Name("True"))) == "False":
         entry = names.NAMES["tf.glorot_normal_initializer"]
@@ -196,11 +216,6 @@ def _loss(program: Program, statement: Statement, node: Node, given: dict[str, N
             program.helpers.add("mean_where_weighted")
             reduction = "mean_where_weighted({each}, {weights})"
     return program.fill(reduction, each=each, weights=weights)
-
-
-def describe_tensor(program: Program, node: Node) -> Node:
-    """What stands for a tensor outside any function: its shape and dtype."""
-    return syntax.parse(spec(program.fact(node).first))
 
 
 _SPECIAL = {

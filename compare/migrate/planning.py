@@ -70,7 +70,9 @@ def plan(graph: Graph, sites: list[Site]) -> list[Function]:
 
 def _add(graph: Graph, functions: list[Function], site: Site) -> None:
     returned = returned_by(graph.program, site)
-    results = [site.fetched[n] for each in returned for n in syntax.descendants(each) if n in site.fetched]
+    results = [
+        site.fetched[n] for each in returned for n in syntax.descendants(each) if n in site.fetched
+    ]
     needed = {v for step in site.steps for v in graph.inputs(step)} | set(site.fetched.values())
     parameters = [
         value
@@ -80,7 +82,11 @@ def _add(graph: Graph, functions: list[Function], site: Site) -> None:
     parameters = sorted(site.iterators + parameters, key=site.optional.__contains__)
     new = Function(site.steps, parameters, results, returned, [site])
     for old in functions:
-        alike = (old.steps, set(old.parameters), old.optional) == (new.steps, set(parameters), new.optional)
+        alike = (old.steps, set(old.parameters), old.optional) == (
+            new.steps,
+            set(parameters),
+            new.optional,
+        )
         if alike and (site.is_discarded or _result_key(old) == _result_key(new)):
             return old.sites.append(site)
     functions.append(new)
@@ -104,7 +110,9 @@ def _unshared(graph: Graph, steps: set[Step]) -> set[Step]:
     for step in sorted(steps, key=graph.position):
         inputs = graph.inputs(step)
         lists = any(program.fact(each).first.get("lists") for each in graph.outputs(step))
-        stateful = step.statement.is_scope or any("state" in program.fact(t).first for t in graph.outputs(step))
+        stateful = step.statement.is_scope or any(
+            "state" in program.fact(t).first for t in graph.outputs(step)
+        )
         tied = any(value.step in found or value in differentiated for value in inputs)
         if graph.has_effect(step) or step.uses_tape or lists or stateful or tied:
             found.add(step)
@@ -122,10 +130,19 @@ def _shared_parts(graph: Graph, functions: list[Function]) -> list[Function]:
         groups[users, step.statement.scope.owner or step.statement.scope, step.instance].add(step)
     parts = []
     for (users, _, instance), steps in groups.items():
-        size = sum(len(syntax.code(each.node)) for s in steps for each in [s.statement, *s.statement.walk()])
+        size = sum(
+            len(syntax.code(each.node))
+            for s in steps
+            for each in [s.statement, *s.statement.walk()]
+        )
         if len(users) < 2 or size < _LEAST_SHARED or instance not in ("", "self"):
             continue
-        inputs = (v for step in sorted(steps, key=graph.position) for v in graph.inputs(step) if v.step not in steps)
+        inputs = (
+            v
+            for step in sorted(steps, key=graph.position)
+            for v in graph.inputs(step)
+            if v.step not in steps
+        )
         parameters = [v for v in dict.fromkeys(inputs) if v.statement.deferred or v in fed]
         wanted = {v for user in users for v in _wanted(graph, user, steps)}
         results = sorted(wanted, key=lambda value: (graph.position(value.step), value.name))
@@ -145,7 +162,9 @@ def _callees(graph: Graph, function: Function, functions: list[Function]) -> lis
     pure -= {value.step for value in function.optional}
     for other in sorted(functions, key=lambda each: (-len(each.steps), not each.sites)):
         earlier = functions.index(other) < functions.index(function)
-        smaller = other.steps < function.steps or (other.steps == function.steps and function.sites and _serves(other, function, earlier))
+        smaller = other.steps < function.steps or (
+            other.steps == function.steps and function.sites and _serves(other, function, earlier)
+        )
         if not (smaller and other.steps and other.steps <= left & pure) or other.optional:
             continue
         if other.sites and not _can_call(graph, function, other):
@@ -160,7 +179,9 @@ def _serves(other: Function, function: Function, earlier: bool) -> bool:
     """Of two functions with the same steps, whether `other` is the one that holds them."""
     if not other.sites:
         return len(other.results) > len(set(function.results))
-    return len(other.results) > len(function.results) or (len(other.results) == len(function.results) and earlier)
+    return len(other.results) > len(function.results) or (
+        len(other.results) == len(function.results) and earlier
+    )
 
 
 def _can_call(graph: Graph, function: Function, other: Function) -> bool:
@@ -169,5 +190,9 @@ def _can_call(graph: Graph, function: Function, other: Function) -> bool:
     if not other.returned or any(each not in site.fetched for each in other.returned):
         return False
     read = {value for step in other.steps for value in graph.inputs(step)}
-    available = set(function.parameters) | {v for s in function.steps - other.steps for v in graph.outputs(s).values()}
-    return set(other.parameters) <= available and read & set(function.parameters) <= set(other.parameters)
+    available = set(function.parameters) | {
+        v for s in function.steps - other.steps for v in graph.outputs(s).values()
+    }
+    return set(other.parameters) <= available and read & set(function.parameters) <= set(
+        other.parameters
+    )

@@ -25,6 +25,7 @@ class Statement:
     node: Node
     line: int = 0
     above: list[Node] = field(default_factory=list)  # blank lines and comments
+    below: list[Node] = field(default_factory=list)  # those that end its block
     trailing: Node = cst.TrailingWhitespace()
     body: list["Statement"] = field(default_factory=list)
     clauses: list["Statement"] = field(default_factory=list)  # elif, else, except, finally
@@ -40,6 +41,11 @@ class Statement:
     @property
     def target(self) -> Node:
         return self.node.targets[0].target if isinstance(self.node, cst.Assign) else None
+
+    @property
+    def remarks(self) -> list[Node]:
+        """The lines above, if there is a comment among them."""
+        return list(self.above) if any(line.comment for line in self.above) else []
 
     @property
     def name(self) -> str:
@@ -113,6 +119,8 @@ class Statement:
         assert self.parent
         index = self.parent.body.index(self)
         self.replace(new)
+        following = self.parent.body[index + len(new) :]
+        (following[0].above if following else self.parent.below)[:0] = self.below
         for heir in self.parent.body[index : index + 1]:
             spaced = heir.above and not heir.above[0].comment
             said = any(line.comment for line in self.above)
@@ -207,11 +215,13 @@ class Program:
         for statement in self.statements():
             self.edit(statement, functools.partial(change, statement))
 
-    def hoist(self, statement: Statement, name: str, value: Node) -> Node:
+    def hoist(self, statement: Statement, name: str, value: Node, deferred: bool = False) -> Node:
         """Gives `value` a name of its own just before `statement`, and returns a use of it."""
         wanted, name = name, self.fresh(name)
         self.coined[name] = wanted
-        statement.precede(self.assign(name, value))
+        new = self.assign(name, value)
+        new.deferred = deferred
+        statement.precede(new)
         return self.like(cst.Name(name), value)
 
     def named(self, statement: Statement, name: str, value: Node) -> Node:
@@ -240,6 +250,8 @@ class Program:
 
     def fresh(self, wanted: str) -> str:
         """A name that the program does not use yet."""
+        if wanted == "_":
+            return wanted
         if not self._taken:
             self._taken = {*keyword.kwlist, *dir(builtins), "keras", "np", "tf"}
             for statement in self.statements():

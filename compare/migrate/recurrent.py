@@ -6,24 +6,31 @@ from typing import Any
 import libcst as cst
 
 from . import syntax
-from .definitions import Definitions, is_reference
+from .definitions import outside_loops, reads
 from .layers import hold
 from .names import Name
 from .operations import entry_for, native_call
 from .program import Program, Statement
 from .syntax import Node
 
-_UNSUPPORTED = ("use_peepholes", "cell_clip", "num_proj", "state_keep_prob", "variational_recurrent")
+_UNSUPPORTED = (
+    "use_peepholes",
+    "cell_clip",
+    "num_proj",
+    "state_keep_prob",
+    "variational_recurrent",
+)
 
 
 def translate_recurrent(program: Program) -> None:
     program.edit_all(lambda statement, node: _translate(program, statement, node))
-    for statement in program.statements():
-        _unpack(program, statement)
 
 
 def _translate(program: Program, statement: Statement, node: Node) -> Node:
-    if isinstance(node, cst.Attribute) and program.fact(node.value).first.get("fields") == ["c", "h"]:
+    if isinstance(node, cst.Attribute) and program.fact(node.value).first.get("fields") == [
+        "c",
+        "h",
+    ]:
         index = {"c": "0", "h": "1"}.get(node.attr.value)
         return index and program.fill("{state}[{index}]", state=node.value, index=index)
     if entry := entry_for(node, "cell"):
@@ -102,7 +109,9 @@ def _rnn(program: Program, statement: Statement, node: Node, entry: Name) -> Nod
         outputs, state = _direction(program, statement, node, given, inputs, "", wanted)
         return syntax.joined([_tensor(program, program.fill(restore, x=outputs)), state])
     inputs = program.named(statement, "sequences", inputs)
-    passes = [_direction(program, statement, node, given, inputs, s, wanted) for s in ("_fw", "_bw")]
+    passes = [
+        _direction(program, statement, node, given, inputs, s, wanted) for s in ("_fw", "_bw")
+    ]
     outputs, states = ([each[index] for each in passes] for index in (0, 1))
     if static:
         both = program.fill("tf.concat([{a}, {b}], axis=2)", a=outputs[0], b=outputs[1])
@@ -128,7 +137,15 @@ def _direction(
     settings += ["go_backwards"] * backwards + ["zero_output_for_mask"] * bool(lengths)
     layer = syntax.call("keras.layers.RNN", [cell], dict.fromkeys(settings, cst.Name("True")))
     if not program.is_deferred(cell):  # otherwise only the cells inside it outlive a function
-        layer = hold(program, statement, f"rnn{suffix}", layer, node, cell=program.fact(cell), shape=program.fact(inputs).first.get("shape"))
+        layer = hold(
+            program,
+            outside_loops(program, statement, cell),
+            f"rnn{suffix}",
+            layer,
+            node,
+            cell=program.fact(cell),
+            shape=program.fact(inputs).first.get("shape"),
+        )
     extra = {}
     if (start := given.get(f"initial_state{suffix}")) and syntax.code(start) != "None":
         extra["initial_state"] = _as_keras(program, layout, start)
@@ -146,8 +163,11 @@ def _direction(
 
 def _results(program: Program, statement: Statement, pattern: str, call: Node) -> tuple[Node, Node]:
     output, state = (program.fresh(name) for name in ("rnn_outputs", "keras_state"))
+    program.coined |= {output: "rnn_outputs", state: "keras_state"}
     a, b = (_tensor(program, cst.Name(name)) for name in (output, state))
-    statement.precede(program.statement(pattern + " = {call}", a=a, b=b, call=_tensor(program, call)))
+    statement.precede(
+        program.statement(pattern + " = {call}", a=a, b=b, call=_tensor(program, call))
+    )
     return _tensor(program, cst.Name(output)), _tensor(program, cst.Name(state))
 
 
@@ -155,30 +175,9 @@ def _uses_state(program: Program, statement: Statement, call: Node) -> bool:
     whole = getattr(statement.value, "func", None) is call.func
     if not whole or not isinstance(statement.target, syntax.SEQUENCES):
         return True
-    states = list(syntax.targets(statement.target))[len(list(syntax.targets(statement.target.elements[0].value))) :]
-    definitions = Definitions(program)
+    states = {
+        syntax.last_name(t) for e in statement.target.elements[1:] for t in syntax.targets(e.value)
+    }
     return any(
-        not is_reference(program, each) or definitions.users(statement, each) for each in states
+        syntax.last_name(use) in states for s in program.statements() for use in reads(program, s)
     )
-
-
-def _unpack(program: Program, statement: Statement) -> None:
-    """Splits the tuples that now stand where a call returned several things."""
-    value = statement.value
-    if not isinstance(statement.node, cst.Assign):
-        return
-    if isinstance(value, cst.Subscript) and isinstance(value.value, cst.Tuple):
-        index = syntax.code(value.slice[0])
-        if index.lstrip("-").isdigit():
-            statement.node = program.assign(statement.target, syntax.items(value.value)[int(index)]).node
-    if not isinstance(value, cst.Tuple) or not isinstance(statement.target, syntax.SEQUENCES):
-        return
-    pairs = list(zip(syntax.items(statement.target), syntax.items(value)))
-    if value.lpar or not program.is_deferred(value) or any(program.fact(v).path for _, v in pairs):
-        return
-    parts = [
-        program.assign(target, program.like(part, target) if program.kinds(target) else part)
-        for target, part in pairs
-        if syntax.code(part) != "None"
-    ]
-    statement.dissolve(parts)

@@ -7,7 +7,7 @@ from .finishing import find_untranslated, finish
 from .functions import write_functions
 from .hosts import stage
 from .inlining import gather
-from .layers import translate_layers
+from .layers import translate_layers, unpack_results
 from .modules import make_modules
 from .operations import translate_operations
 from .program import Program
@@ -28,6 +28,7 @@ PASSES = [
     expose_collections,
     translate_layers,
     translate_recurrent,
+    unpack_results,
     translate_training,
     translate_operations,
     pass_collections,
@@ -46,7 +47,9 @@ def tensorflow_names(text: str) -> list[str]:
     """Every name of TensorFlow's that the source uses."""
     program = source.parse(text)
     respell(program)
-    return sorted({syntax.dotted(n) for each in program.statements() for n in whole_names(each.node)})
+    return sorted(
+        {syntax.dotted(n) for each in program.statements() for n in whole_names(each.node)}
+    )
 
 
 def rewrite(program: Program) -> str:

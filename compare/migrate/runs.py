@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import libcst as cst
 
 from . import syntax
-from .definitions import Definitions, binds, is_reference, references
+from .definitions import Definitions, binds, is_reference, outside_loops, references
 from .facts import Fact, leaves
 from .graph import Graph, Step, Value, writes
 from .program import RUN, TAPE, Program, Statement
@@ -63,45 +63,81 @@ def fetched_parts(fetches: Node) -> list[Node]:
     nested = isinstance(fetches, (*syntax.SEQUENCES, cst.Dict)) and all(
         isinstance(each, cst.Element | cst.DictElement) for each in fetches.elements
     )
-    return [part for e in fetches.elements for part in fetched_parts(e.value)] if nested else [fetches]
+    return (
+        [part for e in fetches.elements for part in fetched_parts(e.value)] if nested else [fetches]
+    )
 
 
 def in_graph(definitions: Definitions, statement: Statement, node: Node) -> list[Node]:
     """The names in an expression whose values exist only in a function."""
     program = definitions.program
-    uses = ((use, definitions.reaching(statement, use)) for use in references(program, node))
+    inner = {
+        each
+        for call in syntax.calls(node)
+        if syntax.called(call) == RUN
+        for each in syntax.descendants(call)
+    }
+    uses = (
+        (use, definitions.reaching(statement, use))
+        for use in references(program, node)
+        if use not in inner
+    )
     return [
         use
         for use, source in uses
-        if source and (source.deferred or is_spec(program, source) or (source.is_function and program.is_deferred(use)))
+        if source
+        and (
+            source.deferred
+            or is_spec(program, source)
+            or (source.is_function and program.is_deferred(use))
+        )
     ]
 
 
 def name_fetches(program: Program) -> None:
     """Operations that are built inside a run move out of it: after it if they can, or else before."""
     definitions = Definitions(program)
-    for statement, call in _runs(program):
+    named: dict[tuple[object, ...], Node] = {}
+    for statement, old in _runs(program):
+        call = next(c for c in syntax.calls(statement.node) if program.fact(c) is program.fact(old))
         fetches = call.args[0].value
         uses = in_graph(definitions, statement, fetches)
         parts = fetched_parts(fetches)
         built = [p for p in parts if not is_reference(program, p) and program.is_deferred(p)]
         if not uses or not built:
             continue
-        special = any(writes(program, n) or "gradient" in syntax.called(n) or syntax.dotted(n) == TAPE for n in syntax.descendants(fetches))
+        special = any(
+            writes(program, n) or "gradient" in syntax.called(n) or syntax.dotted(n) == TAPE
+            for n in syntax.descendants(fetches)
+        )
         if len(uses) == 1 and parts == [fetches] and not special and not _is_fed(call, uses[0]):
             raw = _raw(program, uses[0])
-            inner = program.like(syntax.call(RUN, [raw, *(arg.value for arg in call.args[1:])]), call)
+            inner = program.like(
+                syntax.call(RUN, [raw, *(arg.value for arg in call.args[1:])]), call
+            )
             whole = program.rewrite(fetches, {uses[0]: inner}.get)
-            outer = program.mark(syntax.call(RUN, [program.mark(whole, "constant", **_shape(program, fetches))]), "plain")
+            outer = program.mark(
+                syntax.call(RUN, [program.mark(whole, "constant", **_shape(program, fetches))]),
+                "plain",
+            )
             program.edit(statement, {call: outer}.get)
             continue
         for part in built:
-            top = _outside_loops(program, statement, part)
-            label = "update" if any(writes(program, n) for n in syntax.descendants(part)) else "result"
-            use = program.hoist(top, label, part)
-            top.parent.body[top.parent.body.index(top) - 1].deferred = True  # type: ignore[union-attr]
-            program.edit(statement, {part: use}.get)
+            sources = [definitions.reaching(statement, use) for use in references(program, part)]
+            top = outside_loops(program, statement, part)
+            key = (syntax.code(part), top.parent, *sources)
+            if key not in named:
+                named[key] = program.hoist(top, _label(program, part), part, deferred=True)
+            program.edit(statement, {part: program.like(named[key].with_changes(), part)}.get)
         definitions = Definitions(program)
+
+
+def _label(program: Program, node: Node) -> str:
+    if any(writes(program, each) for each in syntax.descendants(node)):
+        return "update"
+    while isinstance(node, cst.Subscript):
+        node = node.value
+    return syntax.last_name(getattr(node, "func", node)) or "result"
 
 
 def _raw(program: Program, use: Node) -> Node:
@@ -117,21 +153,10 @@ def _shape(program: Program, node: Node) -> dict[str, object]:
 
 
 def _is_fed(call: Node, use: Node) -> bool:
-    keys = [getattr(e, "key", None) for arg in call.args[1:] for e in getattr(arg.value, "elements", [])]
+    keys = [
+        getattr(e, "key", None) for arg in call.args[1:] for e in getattr(arg.value, "elements", [])
+    ]
     return syntax.code(use) in [syntax.code(key) for key in keys if key]
-
-
-def _outside_loops(program: Program, statement: Statement, node: Node) -> Statement:
-    """The outermost statement before which an expression already has its value."""
-    names = {syntax.dotted(use) for use in references(program, node)}
-    top = statement
-    for block in statement.blocks():
-        if any(syntax.dotted(t) in names for each in [block, *block.walk()] for t in binds(program, each)):
-            break
-        top = block if block.is_loop else top
-    while top.parent and top in top.parent.clauses:
-        top = top.parent
-    return top
 
 
 def feed_entries(program: Program) -> list[Entry]:
@@ -141,7 +166,11 @@ def feed_entries(program: Program) -> list[Entry]:
     for statement in program.statements():
         for node in syntax.descendants(statement.node):
             if isinstance(node, cst.Dict) and not (node in in_place and _is_display(node)):
-                found += [Entry(statement, e.key, e.value) for e in node.elements if isinstance(e, cst.DictElement)]
+                found += [
+                    Entry(statement, e.key, e.value)
+                    for e in node.elements
+                    if isinstance(e, cst.DictElement)
+                ]
         if isinstance(statement.target, cst.Subscript) and not statement.deferred:
             key = getattr(statement.target.slice[0].slice, "value", None)
             found += [Entry(statement, key, statement.value)] if key else []
@@ -153,7 +182,9 @@ def read_sites(graph: Graph, entries: list[Entry]) -> list[Site]:
     for statement, call in _runs(graph.program):
         site = _read(graph, entries, statement, call, "")
         instances = {step.instance for step in site.steps} | {v.step.instance for v in site.fed}
-        local = any(not s.instance and s.statement.scope is not graph.program.root for s in site.steps)
+        local = any(
+            not s.instance and s.statement.scope is not graph.program.root for s in site.steps
+        )
         inside = {each for each in instances if each}
         if len(inside) == 1 and not local and not any(each.startswith("self") for each in inside):
             site = _read(graph, entries, statement, call, *inside)
@@ -161,7 +192,9 @@ def read_sites(graph: Graph, entries: list[Entry]) -> list[Site]:
     return sites
 
 
-def _read(graph: Graph, entries: list[Entry], statement: Statement, call: Node, receiver: str) -> Site:
+def _read(
+    graph: Graph, entries: list[Entry], statement: Statement, call: Node, receiver: str
+) -> Site:
     site, program = Site(statement, call, receiver=receiver), graph.program
 
     def resolve(at: Statement, node: Node) -> Value | None:
@@ -175,7 +208,10 @@ def _read(graph: Graph, entries: list[Entry], statement: Statement, call: Node, 
     for entry, always in _entries_of(program, site, entries):
         value = resolve(entry.statement, entry.key) if is_reference(program, entry.key) else None
         if value is None:
-            program.refuse(entry.statement, f"Give `{syntax.code(entry.key)}` a name of its own, to feed it by.")
+            program.refuse(
+                entry.statement,
+                f"Give `{syntax.code(entry.key)}` a name of its own, to feed it by.",
+            )
         elif site.feeds_in_place or value.name not in (each.name for each in site.fed):
             site.fed[value] = entry.value
             site.optional |= set() if always else {value}
@@ -194,13 +230,24 @@ def _read(graph: Graph, entries: list[Entry], statement: Statement, call: Node, 
 def _entries_of(program: Program, site: Site, entries: list[Entry]) -> list[tuple[Entry, bool]]:
     """What a run feeds, and whether it always does."""
     if site.feeds_in_place:
-        return [(Entry(site.statement, e.key, e.value), True) for e in getattr(site.feed, "elements", [])]
-    seen = [set(e["fed"]) for group in program.run.during(program.fact(site.call), "run") for e in group]
+        return [
+            (Entry(site.statement, e.key, e.value), True)
+            for e in getattr(site.feed, "elements", [])
+        ]
+    seen = [
+        set(e["fed"]) for group in program.run.during(program.fact(site.call), "run") for e in group
+    ]
     names = {syntax.last_name(node) for node in syntax.descendants(site.feed)}
-    named = [e for e in entries if names & {syntax.last_name(t) for t in binds(program, e.statement)}]
+    named = [
+        e for e in entries if names & {syntax.last_name(t) for t in binds(program, e.statement)}
+    ]
     if not seen:
         earlier = [each for each in named if each.statement.line <= site.statement.line]
-        return [(each, True) for each in named if earlier and each.statement is earlier[-1].statement or not earlier]
+        return [
+            (each, True)
+            for each in named
+            if earlier and each.statement is earlier[-1].statement or not earlier
+        ]
 
     def ids(entry: Entry) -> set[int]:
         return {leaf.get("id") for s in program.fact(entry.key).samples for _, leaf in leaves(s)}

@@ -52,14 +52,19 @@ class _Saving:
             return None
         saver, given = node.func.value, syntax.arguments(node, "save_path global_step")
         path = given["save_path"]
-        if verb == "restore" and program.run.first(program.fact(node), "restore").get("own") is False:
+        if (
+            verb == "restore"
+            and program.run.first(program.fact(node), "restore").get("own") is False
+        ):
             return self._from_tf1(statement, saver, path)
         if verb == "restore":
             return program.fill("{saver}.restore({path}).expect_partial()", saver=saver, path=path)
         if step := given.get("global_step"):
             path = program.fill('"%s-%d" % ({path}, {step})', path=path, step=step)
         # `save` numbers its files and lists them for latest_checkpoint. `write` uses the path as is.
-        return program.fill(f"{{saver}}.{'save' if self.indexed else 'write'}({{path}})", saver=saver, path=path)
+        return program.fill(
+            f"{{saver}}.{'save' if self.indexed else 'write'}({{path}})", saver=saver, path=path
+        )
 
     def _from_tf1(self, statement: Statement, saver: Node, path: Node) -> Node:
         """Reads a checkpoint that the run did not write, which is therefore in TF1's format."""
@@ -69,10 +74,15 @@ class _Saving:
         labels = labels or [f'"{program.run.variables[each]["name"]}"' for each in ids]
         found = [self.places.find(statement, each) for each in ids]
         if None in found:
-            program.refuse(statement, "Keras lays these weights out differently. Load them with `tfparity weights`.")
+            program.refuse(
+                statement,
+                "Keras lays these weights out differently. Load them with `tfparity weights`.",
+            )
         self.places.build(self.places.visible(statement), ids)
         program.helpers.add("restore_from_tf1")
-        pairs = ", ".join(f"{label}: {place.source}" for label, place in zip(labels, found) if place)
+        pairs = ", ".join(
+            f"{label}: {place.source}" for label, place in zip(labels, found) if place
+        )
         return syntax.call("restore_from_tf1", [path, syntax.parse(f"{{{pairs}}}")])
 
     def make(self, statement: Statement, node: Node) -> Node:
@@ -85,14 +95,18 @@ class _Saving:
             if not set(place.ids) <= {each for other in places for each in other.ids}:
                 places.append(place)
         if not set(ids) <= {each for place in places for each in place.ids}:
-            self.program.refuse(statement, "Some variables that this saves are out of reach. Pass them in.")
+            self.program.refuse(
+                statement, "Some variables that this saves are out of reach. Pass them in."
+            )
         sources = [place.source for place in places]
         if not self._given(node):
             sources += _optimizers(self.program, statement)
         if self.several:  # another Saver may know the same variables under other Python names
             return syntax.parse(f"tf.train.Checkpoint(state=[{', '.join(sources)}])")
         wholes = dict.fromkeys(source.partition("[")[0] for source in sources)
-        named = {re.sub(r"\W+", "_", each.removeprefix("self.")): syntax.parse(each) for each in wholes}
+        named = {
+            re.sub(r"\W+", "_", each.removeprefix("self.")): syntax.parse(each) for each in wholes
+        }
         return syntax.call("tf.train.Checkpoint", [], named)
 
 
@@ -104,12 +118,18 @@ def _trackable(place: Place) -> list[Place]:
 
 
 def _optimizers(program: Program, at: Statement) -> list[str]:
-    earlier = program.statements()[: program.statements().index(at)]
+    every = program.statements()
+    earlier = every[: every.index(at)] + [
+        s for s in every if s.scope.owner and s.scope is not at.scope
+    ]
     found = (
         syntax.code(each.target)
         for each in earlier
-        if each.target and isinstance(each.value, cst.Call) and program.kinds(each.value) == {"optimizer"}
-        if each.scope in at.ancestors() or (each.scope.owner in at.ancestors() and "self." in syntax.code(each.target))
+        if each.target
+        and isinstance(each.value, cst.Call)
+        and program.kinds(each.value) == {"optimizer"}
+        if each.scope in at.ancestors()
+        or (each.scope.owner in at.ancestors() and "self." in syntax.code(each.target))
         if program.fact(each.value).first.get("graph") == _graph(program, at)
     )
     return list(dict.fromkeys(found))
@@ -123,23 +143,37 @@ def _graph(program: Program, statement: Statement) -> int | None:
 def _reset(places: Places, statement: Statement) -> None:
     """Gives variables a new start, where the script initialized them after it had trained."""
     program, ids = places.program, places.program.fact(statement.value).first["ids"]
-    following = statement.parent.body[statement.parent.body.index(statement) :] if statement.parent else []
+    following = (
+        statement.parent.body[statement.parent.body.index(statement) :] if statement.parent else []
+    )
     if any(".restore(" in syntax.code(each.node) for each in following[:3]):
         return statement.dissolve([])
-    lines = []
+    lines, done = [], set()
     for top in places.visible(statement):
-        if set(top.ids).isdisjoint(ids):
+        if set(top.ids).isdisjoint(ids) or done.issuperset(top.ids):
             continue
+        done.update(top.ids)
         if top.sample.get("metric"):
             lines.append(program.statement(f"{top.source}.reset_state()"))
-        elif top.kind == "variable" and syntax.called(top.statement.value) == "tf.Variable":
-            start = top.statement.value.args[0].value
+        elif top.kind == "variable" and (start := _start_of(program, top)):
             lines.append(program.statement(f"{top.source}.assign({{start}})", start=start))
         else:
-            program.refuse(statement, "This draws a new start for a trained model. Build the model again instead.")
+            program.refuse(
+                statement,
+                "This draws a new start for a trained model. Build the model again instead.",
+            )
     trained = any(program.run.variables[each]["trainable"] for each in ids)
     for optimizer in _optimizers(program, statement) if trained else []:
         program.helpers.add("reset_optimizer")
         lines.append(program.statement(f"reset_optimizer({optimizer})"))
-    statement.above += [comment("Start again.")] * (trained and not any(each.comment for each in statement.above))
+    statement.above += [comment("Start again.")] * (
+        trained and not any(each.comment for each in statement.above)
+    )
     statement.dissolve(lines)
+
+
+def _start_of(program: Program, place: Place) -> Node:
+    """An expression that draws a variable's start again."""
+    calls = syntax.calls(place.statement.value)
+    maker = next((c for c in calls if program.fact(c).ids == place.ids and program.made(c)), None)
+    return maker.args[0].value if syntax.called(maker) == "tf.Variable" else maker

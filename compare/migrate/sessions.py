@@ -16,6 +16,9 @@ _ABOUT_SESSIONS = re.compile(r"session|sess\b|initiali[sz]|launch|\binit\b|graph
 
 
 def remove_sessions(program: Program) -> None:
+    for statement in program.statements():
+        _settle_version_test(program, statement)
+        _split_off_session(program, statement)
     program.edit_all(lambda statement, node: _as_run(program, statement, node))
     for statement in program.statements():
         if isinstance(statement.node, cst.With):
@@ -26,6 +29,27 @@ def remove_sessions(program: Program) -> None:
     program.edit_all(lambda _, node: _without_session(program, node))
     for statement in reversed(program.statements()):
         _simplify(program, statement)
+
+
+def _settle_version_test(program: Program, statement: Statement) -> None:
+    """Of an `if` that asks for TensorFlow's version, only the branch that ran is of use."""
+    node = statement.node
+    asks = isinstance(node, cst.If) and re.search(
+        r"tf\.(__version__|VERSION)", syntax.code(node.test)
+    )
+    if not asks or statement.parent is None or statement in statement.parent.clauses:
+        return
+    answer = program.fact(node.test).literal
+    if answer in ("True", "False") and all(isinstance(c.node, cst.Else) for c in statement.clauses):
+        otherwise = [each for clause in statement.clauses for each in clause.body]
+        statement.dissolve(statement.body if answer == "True" else otherwise)
+
+
+def _split_off_session(program: Program, statement: Statement) -> None:
+    if isinstance(statement.target, syntax.SEQUENCES) and isinstance(statement.value, cst.Tuple):
+        pairs = list(zip(syntax.items(statement.target), syntax.items(statement.value)))
+        if any(_is_session(program, value) for _, value in pairs):
+            statement.dissolve([program.assign(*pair) for pair in pairs])
 
 
 def _is_session(program: Program, node: Node) -> bool:
@@ -48,7 +72,7 @@ def _is_initialization(program: Program, node: Node) -> bool:
 def _as_run(program: Program, statement: Statement, node: Node) -> Node:
     verb = syntax.method(node)
     if verb not in ("run", "eval"):
-        return None
+        return _as_feed(program, node)
     receiver = node.func.value
     if verb == "run" and _is_session(program, receiver):
         given = syntax.arguments(node, "fetches feed_dict")
@@ -68,6 +92,22 @@ def _as_run(program: Program, statement: Statement, node: Node) -> Node:
     return program.like(run, node) if node in program.facts else program.mark(run, "plain")
 
 
+def _as_feed(program: Program, node: Node) -> Node:
+    """`dict(zip(placeholders, values))` feeds one list with another."""
+    if program.kinds(node) != {"feed"}:
+        return None
+    pairs = node.args[0].value if syntax.called(node) == "dict" and node.args else None
+    if isinstance(node, cst.DictComp):
+        plain = [*map(syntax.code, [node.key, node.value])] == [
+            *map(syntax.code, syntax.items(node.for_in.target))
+        ]
+        pairs = node.for_in.iter if plain else None
+    if syntax.called(pairs) != "zip":
+        return None
+    keys, values = (arg.value for arg in pairs.args)
+    return cst.Dict([cst.DictElement(keys, values)])
+
+
 def _is_runnable(program: Program, node: Node) -> bool:
     known = program.kinds(node) & {"variable", "constant"} or _is_initialization(program, node)
     unseen = not program.kinds(node) and syntax.called(node).startswith("tf.")
@@ -83,7 +123,9 @@ def _open_scopes(program: Program, statement: Statement) -> None:
             gone.append(item)
             _pass_on(program, statement, manager)
     if len(gone) < len(statement.node.items):
-        statement.node = statement.node.with_changes(items=syntax.without(statement.node.items, gone))
+        statement.node = statement.node.with_changes(
+            items=syntax.without(statement.node.items, gone)
+        )
         return
     statement.above = _without_remark(statement.above)
     statement.dissolve(statement.body)
@@ -136,7 +178,9 @@ def _drop(program: Program, statement: Statement) -> None:
         return
     value = statement.value
     if syntax.called(value) not in (RUN, "") and Definitions(program).callee(statement, value):
-        statement.node = cst.Expr(program.mark(value, "plain"))  # it may do more than open a session
+        statement.node = cst.Expr(
+            program.mark(value, "plain")
+        )  # it may do more than open a session
         return
     statement.dissolve([])
 
@@ -154,7 +198,9 @@ def _drop_parameters(program: Program) -> None:
         given = [definitions.given(function, call) for _, call in callers]
         unwanted = {name for each in given for name in each if _is_session(program, each[name])}
         unwanted |= set(_USUAL_NAMES) if not callers else set()
-        unwanted |= {name for each in given for name in each if program.kinds(each[name]) == {"init"}}
+        unwanted |= {
+            name for each in given for name in each if program.kinds(each[name]) == {"init"}
+        }
         if unwanted & set(syntax.parameter_names(function.node)):
             drop_parameters(definitions, function, unwanted)
 
@@ -177,9 +223,9 @@ def _without_session(program: Program, node: Node) -> Node:
     if isinstance(node, cst.Call) and not syntax.called(node).startswith("tf.train.Saver"):
         theirs = [arg for arg in node.args if _is_session(program, arg.value) and not arg.star]
         return node.with_changes(args=syntax.without(node.args, theirs)) if theirs else None
-    if isinstance(node, cst.Return | cst.Element) and node.value:
-        is_session = _is_session(program, node.value)
-        return node.with_changes(value=cst.Name("None")) if is_session else None
+    if isinstance(node, cst.Return) and node.value:
+        parts = [each for each in syntax.items(node.value) if _is_session(program, each)]
+        return program.rewrite(node, {each: cst.Name("None") for each in parts}.get)
     return None
 
 

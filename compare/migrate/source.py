@@ -40,25 +40,22 @@ def parse(source: str) -> Program:
 
 
 def render(program: Program) -> str:
-    return str(program.root.node.with_changes(body=_nodes(program, program.root.body)).code)
-
-
-def text(program: Program, statement: Statement) -> str:
-    """One statement with those inside it, as it would be written at the margin."""
-    return syntax.code(_node(program, statement).with_changes(leading_lines=[]))
+    root = program.root
+    footer = [*root.below, *root.node.footer]
+    return str(
+        root.node.with_changes(
+            body=_nodes(program, root.body), footer=footer, has_trailing_newline=True
+        ).code
+    )
 
 
 def _block(block: Node, lines: dict[Node, int]) -> list[Statement]:
     if isinstance(block, cst.SimpleStatementSuite):
         return _simple(block, lines)
     statements: list[Statement] = []
-    footer: list[Node] = []  # comments that ended the block before, at its depth
     for node in block.body:
         simple = isinstance(node, cst.SimpleStatementLine)
-        found = _simple(node, lines) if simple else [_compound(node, lines)]
-        found[0].above = footer + found[0].above
-        statements += found
-        footer = list(getattr(getattr(node, "body", None), "footer", []))
+        statements += _simple(node, lines) if simple else [_compound(node, lines)]
     return statements
 
 
@@ -80,6 +77,7 @@ def _compound(node: Node, lines: dict[Node, int]) -> Statement:
         return statement
     statement.body = _block(node.body, lines)
     statement.trailing = getattr(node.body, "header", statement.trailing)
+    statement.below = list(getattr(node.body, "footer", []))
     clauses = [*getattr(node, "handlers", []), getattr(node, "orelse", None)]
     clauses.append(getattr(node, "finalbody", None))
     statement.clauses = [_compound(clause, lines) for clause in clauses if clause]
@@ -101,7 +99,9 @@ def _node(program: Program, statement: Statement) -> Node:
         return cst.SimpleStatementLine([node], statement.above, statement.trailing)
     changes: dict[str, Node] = {"leading_lines": statement.above}
     if not isinstance(node, cst.Match):
-        changes["body"] = cst.IndentedBlock(_nodes(program, statement.body), statement.trailing)
+        changes["body"] = cst.IndentedBlock(
+            _nodes(program, statement.body), statement.trailing, footer=statement.below
+        )
     clauses = _nodes(program, statement.clauses)
     if isinstance(node, cst.Try):
         changes["handlers"] = [each for each in clauses if isinstance(each, cst.ExceptHandler)]
@@ -114,7 +114,10 @@ def _node(program: Program, statement: Statement) -> Node:
 
 def _bracketed(node: Node) -> Node:
     """Adds the brackets that a substituted operand needs, so that no pass has to."""
-    own, tightest = _precedence(node.with_changes(lpar=[], rpar=[]) if _is_operation(node) else node), len(_PRECEDENCE)
+    own, tightest = (
+        _precedence(node.with_changes(lpar=[], rpar=[]) if _is_operation(node) else node),
+        len(_PRECEDENCE),
+    )
     if isinstance(node, cst.BinaryOperation | cst.BooleanOperation):
         power = isinstance(node.operator, cst.Power)
         needs = {"left": own + power, "right": own - 1 if power else own + 1}
@@ -128,7 +131,11 @@ def _bracketed(node: Node) -> Node:
         needs = {"func": tightest}
     else:
         return None
-    loose = {name: getattr(node, name) for name, n in needs.items() if _precedence(getattr(node, name)) < n}
+    loose = {
+        name: getattr(node, name)
+        for name, n in needs.items()
+        if _precedence(getattr(node, name)) < n
+    }
     brackets = {"lpar": [cst.LeftParen()], "rpar": [cst.RightParen()]}
     changes = {name: operand.with_changes(**brackets) for name, operand in loose.items()}
     return node.with_changes(**changes) if changes else None

@@ -63,7 +63,9 @@ def _take_aliases(program: Program, statement: Statement, aliases: dict[str, str
         statement.node = program.statement(text).node
         return
     if isinstance(node.names, cst.ImportStar):
-        return program.refuse(statement, "`import *` hides which names are TensorFlow's. List them.")
+        return program.refuse(
+            statement, "`import *` hides which names are TensorFlow's. List them."
+        )
     package = f"{syntax.dotted(node.module)}." if isinstance(node, cst.ImportFrom) else ""
     ours = [a for a in node.names if (package + a.evaluated_name).split(".")[0] == "tensorflow"]
     first = not aliases

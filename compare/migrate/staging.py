@@ -16,11 +16,17 @@ _OBJECTS = {"layer", "module", "cell", "optimizer"}
 
 def creates(program: Program, node: Node) -> bool:
     """Whether a call makes something that has to be made only once."""
-    if not isinstance(node, cst.Call) or syntax.called(node).startswith("__") or program.is_deferred(node):
+    if (
+        not isinstance(node, cst.Call)
+        or syntax.called(node).startswith("__")
+        or program.is_deferred(node)
+    ):
         return False
     kinds, name = program.kinds(node), syntax.called(node)
     drawn = "random." in name and not name.startswith(("tf.", "keras."))  # a constant of the graph
-    return bool(program.made(node) or (kinds and kinds <= _OBJECTS) or name == "tf.Variable" or drawn)
+    return bool(
+        program.made(node) or (kinds and kinds <= _OBJECTS) or name == "tf.Variable" or drawn
+    )
 
 
 def is_creation(program: Program, statement: Statement) -> bool:
@@ -34,7 +40,11 @@ def is_spec(program: Program, statement: Statement) -> bool:
     made = (node for node in syntax.calls(statement.node) if program.kinds(node) == {"placeholder"})
     alias = statement.target and is_reference(program, statement.value)
     if alias and program.kinds(statement.value) == {"placeholder"}:
-        return True
+        name = syntax.code(statement.target)  # `h = x`, before `h = layer(h)`, is a computation
+        others = (t for s in statement.scope.walk() if s is not statement for t in assigned(s))
+        return not any(
+            syntax.code(each) == name and "tensor" in program.kinds(each) for each in others
+        )
     return any(syntax.called(node) in ("tf.TensorSpec", "iter") for node in made)
 
 
@@ -56,7 +66,9 @@ def _computes(program: Program, statement: Statement) -> bool:
         return program.is_deferred(value) or "variable" in program.kinds(value)
     if isinstance(node, cst.Expr) and mutated(program, statement):
         return any(program.is_deferred(arg.value) for arg in value.args)
-    return program.is_deferred(value) or bool(mutated(program, statement)) and not assigned(statement)
+    return (
+        program.is_deferred(value) or bool(mutated(program, statement)) and not assigned(statement)
+    )
 
 
 def _fills_feed(program: Program, statement: Statement) -> bool:
@@ -73,7 +85,9 @@ def _hoist_creations(program: Program, statement: Statement) -> None:
 
     for node in outermost(statement.node):
         label = syntax.arguments(node, "").get("name")
-        kind = "cell" if program.kinds(node) == {"cell"} else "weights" if program.made(node) else "drawn"
+        kind = "weights" if program.made(node) else "drawn"
+        if program.kinds(node) == {"cell"}:
+            kind = "cell" if "state" in program.fact(node).first else "layer"
         use = program.hoist(statement, getattr(label, "raw_value", kind), node)
         program.edit(statement, {node: use}.get)
 
@@ -81,13 +95,18 @@ def _hoist_creations(program: Program, statement: Statement) -> None:
 def tensors_read(definitions: Definitions, statement: Statement, specs: bool = False) -> list[Node]:
     """The names that a statement reads outside any run, and that exist only inside functions."""
     program = definitions.program
-    exempt = {each for node in syntax.descendants(statement.node) for each in _in_run(program, node)}
+    exempt = {
+        each for node in syntax.descendants(statement.node) for each in _in_run(program, node)
+    }
     found = []
     for use in reads(program, statement):
         definition = None if use in exempt else definitions.reaching(statement, use)
         if not definition:
             continue
-        parameter = definition is statement.scope and definition.is_function
+        # A method is given the spec of each tensor that it builds on.
+        parameter = (
+            definition is statement.scope and definition.is_function and not definition.owner
+        )
         if definition.deferred or ((parameter or specs) and program.is_deferred(use)):
             found.append(use)
     return found
@@ -112,7 +131,11 @@ def settle(program: Program, scope: Statement) -> None:
         elif statement.target and not (has_run(statement) or is_creation(program, statement)):
             plain = not is_spec(program, statement) and not _fills_feed(program, statement)
             dataset = program.kinds(statement.value) == {"dataset"}
-            if plain and program.kinds(statement.value) != {"instance"} and tensors_read(definitions, statement, dataset):
+            if (
+                plain
+                and program.kinds(statement.value) != {"instance"}
+                and tensors_read(definitions, statement, dataset)
+            ):
                 statement.deferred = True
                 late.append(statement)
     for statement in reversed(late):
@@ -128,7 +151,12 @@ def _defer_accumulator(definitions: Definitions, statement: Statement) -> None:
     bound = {syntax.dotted(each) for each in binds(program, statement)}
     for use in reads(program, statement):
         first = definitions.reaching(statement, use) if syntax.dotted(use) in bound else None
-        if not first or first.deferred or first.scope is not statement.scope or is_spec(program, first):
+        if (
+            not first
+            or first.deferred
+            or first.scope is not statement.scope
+            or is_spec(program, first)
+        ):
             continue
         simple = isinstance(first.node, cst.Assign | cst.Expr) and not has_run(first)
         if simple and not is_creation(program, first):
@@ -148,7 +176,9 @@ def freeze(definitions: Definitions, statement: Statement) -> None:
         if node in uses:
             stand_in = spec(program.fact(node).first) if program.is_deferred(node) else "None"
             return {node: program.mark(syntax.parse(stand_in), "plain")}
-        return {old: new for child in syntax.children(node) for old, new in replacements(child).items()}
+        return {
+            old: new for child in syntax.children(node) for old, new in replacements(child).items()
+        }
 
     if uses:
         program.edit(statement, replacements(statement.node).get)
@@ -157,15 +187,21 @@ def freeze(definitions: Definitions, statement: Statement) -> None:
 def _seen(program: Program, statement: Statement, node: Node) -> Node:
     fact = program.fact(node)
     if fact.kinds == {"variable"} and not creates(program, node):
-        return listing(program, fact.ids) if "items" in fact.first else variable(program, fact.ids[0])
-    literals = [s.get("literal") for s in fact.samples if s.get("stack") == fact.first.get("stack")]
+        return (
+            listing(program, fact.ids) if "items" in fact.first else variable(program, fact.ids[0])
+        )
+    literals = [sample.get("literal") for sample in fact.samples]
     if not literals or None in literals or "None" in literals or isinstance(node, syntax.SEQUENCES):
         return None
-    loops = [block for block in statement.blocks() if block.is_loop]
-    if len(set(literals)) == 1 or not loops:
+    if len(set(literals)) == 1:
         return syntax.parse(literals[0])
-    sizes = program.hoist(loops[-1], "sizes", syntax.parse(f"iter([{', '.join(literals)}])"))
-    return syntax.call("next", [sizes])
+    # It differs between turns of a loop, or else between calls.
+    loops = [block for block in statement.blocks() if block.is_loop]
+    once = len({tuple(sample.get("stack", [])) for sample in fact.samples}) == 1
+    before = loops[-1] if loops and once else [statement, *statement.ancestors()][-2]
+    program.imports.add("import itertools")
+    sizes = syntax.parse(f"itertools.cycle([{', '.join(literals)}])")
+    return syntax.call("next", [program.hoist(before, "sizes", sizes)])
 
 
 def split_blocks(program: Program, scope: Statement) -> None:
@@ -188,7 +224,11 @@ def _does_other_work(block: Statement) -> bool:
 def _hoist_reused(program: Program, block: Statement) -> None:
     """A variable that later turns of a loop reuse is made before the loop."""
     for statement in block.walk():
-        loops = [each for each in statement.blocks() if each.is_loop and (each is block or block in each.ancestors())]
+        loops = [
+            each
+            for each in statement.blocks()
+            if each.is_loop and (each is block or block in each.ancestors())
+        ]
         if not loops or statement.deferred or not statement.target:
             continue
         fact = program.fact(statement.value)
@@ -213,7 +253,9 @@ def _split(program: Program, block: Statement) -> tuple[Statement | None, Statem
     for side in (0, 1):
         body = [part for pair in parts[0] if (part := pair[side])]
         clauses = [part for pair in parts[1] if (part := pair[side])]
-        halves.append(dataclasses.replace(block, body=body, clauses=clauses, deferred=bool(side), kept={}))
+        halves.append(
+            dataclasses.replace(block, body=body, clauses=clauses, deferred=bool(side), kept={})
+        )
     static, deferred = halves
     deferred.above = []
     if block.is_loop:
@@ -229,7 +271,9 @@ def _carry(program: Program, static: Statement, deferred: Statement) -> Statemen
     always = {syntax.dotted(each) for s in [static, *static.body] for each in assigned(s)}
     static.body[:0] = [program.statement(f"{name} = None") for name in names if name not in always]
     static.kept = {name: program.fresh(f"{name}_list") for name in names}
-    static.body += [program.statement(f"{kept}.append({name})") for name, kept in static.kept.items()]
+    static.body += [
+        program.statement(f"{kept}.append({name})") for name, kept in static.kept.items()
+    ]
     lists = ", ".join(static.kept.values())
     if names:
         over = f"zip({lists})" if len(names) > 1 else lists

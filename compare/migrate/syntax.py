@@ -75,12 +75,6 @@ def items(node: Node) -> list[Node]:
     return [element.value for element in node.elements] if plain else [node]
 
 
-def is_literal(node: Node) -> bool:
-    """Whether the expression reads no name."""
-    names = (each.value for each in descendants(node) if isinstance(each, cst.Name))
-    return all(name in ("True", "False", "None") for name in names)
-
-
 def arguments(call: Node, parameters: str | list[str]) -> dict[str, Node]:
     """A call's arguments by parameter, in the order given. `parameters` is as in `names.Name`."""
     words = parameters.replace("|", "").split() if isinstance(parameters, str) else parameters
@@ -98,7 +92,9 @@ def argument(value: Node, keyword: str | None = None) -> Node:
     return cst.Arg(value, keyword=cst.Name(keyword), equal=tight)
 
 
-def call(function: Node | str, positional: list[Node], named: dict[str, Node] | None = None) -> Node:
+def call(
+    function: Node | str, positional: list[Node], named: dict[str, Node] | None = None
+) -> Node:
     given = [argument(value) for value in positional]
     given += [argument(value, keyword) for keyword, value in (named or {}).items()]
     return cst.Call(parse(function) if isinstance(function, str) else function, given)

@@ -41,7 +41,7 @@ class _Training:
     def translate(self, statement: Statement, node: Node) -> Node:
         program = self.program
         if entry := entry_for(node, "optimizer"):
-            return self._optimizer(node, entry)
+            return self._optimizer(statement, node, entry)
         if entry := entry_for(node, "schedule"):
             return self._schedule(statement, node, entry)
         if entry_for(node, "step"):
@@ -58,13 +58,19 @@ class _Training:
 
     def _uses(self, optimizer: Node) -> list[Event]:
         ids = {sample.get("id") for sample in self.program.fact(optimizer).samples}
-        return [e for e in self.program.run.events if e["what"] == "apply" and e["optimizer"] in ids]
+        return [
+            e for e in self.program.run.events if e["what"] == "apply" and e["optimizer"] in ids
+        ]
 
-    def _optimizer(self, node: Node, entry: Name) -> Node:
+    def _optimizer(self, statement: Statement, node: Node, entry: Name) -> Node:
         program, uses, extra = self.program, self._uses(node), {}
         rate = syntax.arguments(node, entry.parameters).get("learning_rate")
-        varies = rate is not None and bool(program.is_deferred(rate) or program.kinds(rate) == {"variable"})
-        if varies:
+        varies = rate is not None and bool(
+            program.is_deferred(rate) or program.kinds(rate) == {"variable"}
+        )
+        if varies and (schedule := self._own_schedule(statement, rate, uses)):
+            extra["learning_rate"] = schedule
+        elif varies:
             self.rates |= {sample["id"]: rate for sample in program.fact(node).samples}
             extra["learning_rate"] = syntax.parse("0.0")
         if why := _why_not_keras(entry, uses, varies):
@@ -74,11 +80,39 @@ class _Training:
         new = native_call(node, entry, **extra)
         return new if program.kinds(node) else program.mark(new, "optimizer")
 
+    def _own_schedule(self, statement: Statement, rate: Node, uses: list[Event]) -> Node:
+        """The schedule of a rate, if it follows a step that counts just this optimizer's updates."""
+        program, definitions = self.program, Definitions(self.program)
+        if is_reference(program, rate):
+            rate = getattr(definitions.reaching(statement, rate), "value", None)
+        if not isinstance(rate, cst.Call) or not program.fact(rate.func).first.get("schedule"):
+            return None
+        step = rate.args[0].value
+        counted = [
+            e
+            for e in program.run.events
+            if e["what"] == "apply" and [e.get("counter")] == program.fact(step).ids
+        ]
+        start = definitions.reaching(statement, step) if is_reference(program, step) else None
+        from_zero = start and re.match(
+            r"tf.Variable\((initial_value=)?0\b", syntax.code(start.node).partition("= ")[2]
+        )
+        changed = re.search(
+            rf"assign\w*\({syntax.code(step)}|{syntax.code(step)}.(assign|load)|restore",
+            program.original,
+        )
+        return (
+            rate.func
+            if from_zero and not changed and uses and counted == uses[:1] == uses
+            else None
+        )
+
     def _schedule(self, statement: Statement, node: Node, entry: Name) -> Node:
         key = "global_step" if "global_step" in entry.parameters else "x"
         step = syntax.arguments(node, entry.parameters)[key]
         schedule = self.program.mark(native_call(node, entry, (key,)), "plain")
         if not any(self.program.is_deferred(arg.value) for arg in schedule.args):
+            self.program.mark(schedule, "plain", schedule=True)
             schedule = self.program.hoist(statement, "schedule", schedule)
         return syntax.call(schedule, [step])
 
@@ -105,7 +139,9 @@ class _Training:
         loss = self.program.named(statement, "loss", loss)
         return self.program.mark(syntax.call(f"{TAPE}.gradient", [loss, sources]), "tensor")
 
-    def _pairs(self, statement: Statement, given: dict[str, Node], default: Node) -> tuple[Node, Node]:
+    def _pairs(
+        self, statement: Statement, given: dict[str, Node], default: Node
+    ) -> tuple[Node, Node]:
         """Gradients and their variables."""
         program = self.program
         loss = program.named(statement, "loss", given["loss"])
@@ -114,8 +150,12 @@ class _Training:
             sources = default
         elif program.fact(sources).first.get("kind") == "variable":
             sources = syntax.listed([sources])
+        elif program.fact(sources).first.get("type", "list") not in ("list", "tuple"):
+            sources = syntax.call("list", [sources])
         if not syntax.dotted(sources):
-            sources = program.hoist(statement, "variables", program.mark(sources, "tensor", lists=True))
+            sources = program.hoist(
+                statement, "variables", program.mark(sources, "tensor", lists=True)
+            )
         gradients = program.hoist(statement, "gradients", self._from_tape(statement, loss, sources))
         return gradients, sources
 
@@ -134,8 +174,12 @@ class _Training:
         ids = [each for each in program.fact(node).ids if each in program.run.variables]
         self._held(statement, node)
         given = syntax.arguments(node, "loss var_list")
+        if is_reference(program, statement.target):
+            _loop_over_variables(program, statement, ids)
         gradients, sources = self._pairs(statement, given, listing(program, ids))
-        return program.fill("list(zip({gradients}, {sources}))", gradients=gradients, sources=sources)
+        return program.fill(
+            "list(zip({gradients}, {sources}))", gradients=gradients, sources=sources
+        )
 
     def _apply_gradients(self, statement: Statement, node: Node) -> Node:
         given = syntax.arguments(node, "grads_and_vars global_step")
@@ -146,11 +190,15 @@ class _Training:
     def _held(self, statement: Statement, node: Node) -> Node:
         optimizer = self.program.named(statement, "optimizer", node.func.value)
         first = self.program.run.first(self.program.fact(node), "apply")
-        uses = [each for each in self._uses(optimizer) if each["optimizer"] == first.get("optimizer")]
+        uses = [
+            each for each in self._uses(optimizer) if each["optimizer"] == first.get("optimizer")
+        ]
         if len({tuple(use["ids"]) for use in uses}) > 1 and uses[-1] is first:
             # A Keras optimizer accepts only the variables that it was built for.
             every = listing(self.program, sorted({each for use in uses for each in use["ids"]}))
-            statement.precede(self.program.statement("{o}.build({every})", o=optimizer, every=every))
+            statement.precede(
+                self.program.statement("{o}.build({every})", o=optimizer, every=every)
+            )
         return optimizer
 
     def _step(self, statement: Statement, node: Node, step: Node, counter: Node) -> Node:
@@ -159,7 +207,9 @@ class _Training:
         rate = self.rates.get(program.fact(optimizer).first.get("id", -1))
         effects = [step]
         if rate is not None:
-            effects.insert(0, program.fill("{o}.learning_rate.assign({rate})", o=optimizer, rate=rate))
+            effects.insert(
+                0, program.fill("{o}.learning_rate.assign({rate})", o=optimizer, rate=rate)
+            )
         if counter is not None and syntax.code(counter) != "None":
             effects.append(program.fill("{counter}.assign_add(1)", counter=counter))
         for effect in effects[:-1]:
@@ -173,8 +223,33 @@ class _Training:
             self.program.facts[first].path = ()
             statement.precede(Statement(cst.Expr(first)))
         else:
-            self.program.refuse(statement, "TF2 averages only variables. Assign these to some first.")
+            self.program.refuse(
+                statement, "TF2 averages only variables. Assign these to some first."
+            )
         return None
+
+
+def _loop_over_variables(program: Program, pairs: Statement, ids: list[int]) -> None:
+    """`for _, v in pairs` needs no gradient, so it must not depend on their computation."""
+    for statement, use in Definitions(program).users(pairs, pairs.target):
+        for node in syntax.descendants(statement.node):
+            loop = getattr(node, "for_in", None)
+            if not loop or use not in [
+                loop.iter,
+                *(a.value for a in getattr(loop.iter, "args", [])),
+            ]:
+                continue
+            pair = (
+                syntax.items(loop.target)[-1]
+                if syntax.called(loop.iter) == "enumerate"
+                else loop.target
+            )
+            gradient, *rest = syntax.items(pair)
+            mentions = [
+                n for n in syntax.descendants(node) if syntax.dotted(n) == syntax.dotted(gradient)
+            ]
+            if len(rest) == 1 and len(mentions) == 1:
+                program.edit(statement, {use: listing(program, ids), pair: rest[0]}.get)
 
 
 def _why_not_keras(entry: Name, uses: list[Event], varies: bool) -> str | None:

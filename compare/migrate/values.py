@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import collections
+import collections.abc
 import inspect
 import itertools
 import threading
@@ -48,11 +48,10 @@ def ancestors(elements: Iterable[Any]) -> set[Any]:
 
 class Values:
     def __init__(self) -> None:
-        self.variables: list[dict[str, Any]] = []
         self.fetched: set[Any] = set()  # operations that some run needed, initializers apart
         self.fed: set[int] = set()
         self._objects: dict[int, tuple[int, Any]] = {}  # kept alive, so that ids stay apart
-        self._initializers: dict[Any, int] = {}
+        self._variables: dict[int, Any] = {}
         self._cells: list[tuple[dict[str, Any], Any]] = []
         self._unsettled: list[tuple[dict[str, Any], Any]] = []
 
@@ -61,23 +60,33 @@ class Values:
 
     def register(self, variable: Any) -> bool:
         """Whether the variable is new."""
-        if self._initializers.get(variable.initializer) == self.id(variable):
-            return False
-        self._initializers[variable.initializer] = self.id(variable)
-        self.variables.append(self.describe(variable))
-        self.variables[-1]["graph"] = self.id(variable.graph)
-        return True
+        new = id(variable) not in self._variables
+        self._variables[id(variable)] = variable
+        return new
+
+    @property
+    def count(self) -> int:
+        return len(self._variables)
+
+    def variables(self) -> list[dict[str, Any]]:
+        return [{**self.describe(v), "graph": self.id(v.graph)} for v in self._variables.values()]
+
+    def _initializers(self) -> dict[Any, int]:
+        return {variable.initializer: self.id(variable) for variable in self._variables.values()}
 
     def initializes(self, op: Any) -> list[int] | None:
         """The variables that an operation initializes, or None if it does anything else."""
         if not isinstance(op, tf.Operation):
             return None
-        if op in self._initializers:
-            return [self._initializers[op]]
-        parts = [self.initializes(each) for each in op.control_inputs]
-        if op.type != "NoOp" or None in parts or not (parts or "init" in op.name):
-            return None
-        return [variable for part in parts for variable in part or []]
+        initializers = self._initializers()
+
+        def found(op: Any) -> list[int | None]:
+            if op.type == "NoOp" and (op.control_inputs or "init" in op.name):
+                return [variable for each in op.control_inputs for variable in found(each)]
+            return [initializers.get(op)]
+
+        every = found(op)
+        return None if None in every else [each for each in every if each is not None]
 
     def describe(self, value: Any, depth: int = 0) -> dict[str, Any]:
         if isinstance(value, _PLAIN):
@@ -85,16 +94,23 @@ class Values:
         if isinstance(value, (tf.Tensor, tf.IndexedSlices, tf.SparseTensor)) or is_variable(value):
             return self._tensor(value)
         if isinstance(value, tf.Operation):
-            return {"kind": "op" if self.initializes(value) is None else "init", "id": self.id(value)}
-        if isinstance(value, (list, tuple, dict, collections.deque)):
+            return {
+                "kind": "op" if self.initializes(value) is None else "init",
+                "id": self.id(value),
+            }
+        if isinstance(value, (list, tuple, dict, collections.deque, collections.abc.ValuesView)):
             return self._container(value, depth)
         for kind, classes in _KINDS:
             if isinstance(value, classes):
-                return {"kind": kind, "id": self.id(value), "variables_before": len(self.variables)}
+                return {"kind": kind, "id": self.id(value), "variables_before": self.count}
         classes = [each.__name__ for each in type(value).__mro__]
         if "RNNCell" in classes:
             kind = "tensor" if _holds_tensor(value) else "cell"
             sample = {"kind": kind, "id": self.id(value), "state": _state(value.state_size)}
+            self._cells.append((sample, value))
+            return sample
+        if "Layer" in classes and hasattr(value, "variables"):
+            sample = {"kind": "cell", "id": self.id(value)}
             self._cells.append((sample, value))
             return sample
         if type(value).__module__ == "__main__":
@@ -103,7 +119,7 @@ class Values:
 
     def settle(self) -> None:
         """Tells constants from tensors that need a run, now that every feed and fetch is known."""
-        starts = ancestors(self._initializers) - self.fetched
+        starts = ancestors(self._initializers()) - self.fetched
         fed = {getattr(value, "op", None) for n, value in self._objects.values() if n in self.fed}
         graphs = {op.graph for _, op in self._unsettled}
         live = _downstream(graphs, lambda op: op in fed or _is_source(op))
@@ -112,10 +128,12 @@ class Values:
             sample["learned"] = op in learned
             if op.type == "Placeholder":
                 sample["kind"] = "placeholder"
-            elif op not in live or op in starts:
+            elif (op not in live and not op.control_inputs) or op in starts:
                 sample["kind"] = "constant"
         for sample, cell in self._cells:
-            sample["variables"] = [self.id(variable) for variable in cell.variables]
+            sample["variables"] = (
+                [self.id(v) for v in cell.variables] if cell.built or "state" in sample else []
+            )
 
     def _tensor(self, value: Any) -> dict[str, Any]:
         shape = getattr(value, "shape", tf.TensorShape(None))
@@ -145,7 +163,13 @@ class Values:
         fields = getattr(value, "_fields", None)
         if all(each["kind"] == "plain" for each in described):
             return {**_plain(value), "fields": fields}
-        return {"kind": "nest", "items": described, "keys": list(map(repr, keys)), "fields": fields}
+        return {
+            "kind": "nest",
+            "items": described,
+            "keys": list(map(repr, keys)),
+            "type": type(value).__name__,
+            "fields": fields,
+        }
 
 
 def _is_data(value: Any) -> bool:
@@ -157,10 +181,12 @@ def _is_data(value: Any) -> bool:
 
 def _downstream(graphs: set[Any], is_start: Callable[[Any], bool]) -> set[Any]:
     found: set[Any] = set()
-    for op in (op for graph in graphs for op in graph.get_operations()):  # inputs come first
-        inputs = [tensor.op for tensor in op.inputs] + op.control_inputs
-        if is_start(op) or not found.isdisjoint(inputs):
+    waiting = [op for graph in graphs for op in graph.get_operations() if is_start(op)]
+    while waiting:
+        op = waiting.pop()
+        if op not in found:
             found.add(op)
+            waiting += [user for tensor in op.outputs for user in tensor.consumers()]
     return found
 
 

@@ -79,7 +79,9 @@ class Places:
 
     def find(self, statement: Statement, number: int) -> Place | None:
         every = (part for place in self.visible(statement) for part in place.everything())
-        return next((each for each in every if each.kind == "variable" and number in each.ids), None)
+        return next(
+            (each for each in every if each.kind == "variable" and number in each.ids), None
+        )
 
     def cover(self, places: list[Place], ids: list[int]) -> list[Place] | None:
         """The fewest places that hold just these variables, in their order."""
@@ -88,7 +90,11 @@ class Places:
         for number in ids:
             if any(number in self.trainable(each) for each in chosen):
                 continue
-            fits = (p for p in every if number in self.trainable(p) and set(self.trainable(p)) <= set(ids))
+            fits = (
+                p
+                for p in every
+                if number in self.trainable(p) and set(self.trainable(p)) <= set(ids)
+            )
             if not (found := next(fits, None)):
                 return None
             chosen.append(found)
@@ -103,50 +109,70 @@ class Places:
             self._give_listing(place)
         if len(places) == 1 and places[0].kind != "variable":
             return f"{places[0].source}.trainable_variables"
-        parts = [p.source if p.kind == "variable" else f"*{p.source}.trainable_variables" for p in places]
+        parts = [
+            p.source if p.kind == "variable" else f"*{p.source}.trainable_variables" for p in places
+        ]
         return f"[{', '.join(parts)}]"
 
     def build(self, places: list[Place], ids: list[int]) -> None:
         """Has lazy layers make these variables at once, as TF1 did."""
         for place in places:
-            if not place.is_lazy or set(ids).isdisjoint(place.ids) or place.statement in self._built:
+            if (
+                not place.is_lazy
+                or set(ids).isdisjoint(place.ids)
+                or place.statement in self._built
+            ):
                 continue
             own = place.statement.target
             if place.kind == "instance":
                 self.build(place.parts, ids)
             elif place.sample.get("shape") or "inputs" in place.sample:
                 if place.kind == "module":
-                    tracer = self.program.fill("tf.function({own}).get_concrete_function", own=own)
-                    new = Statement(cst.Expr(cst.Call(tracer, place.sample["inputs"])))
-                    new.trailing = cst.TrailingWhitespace(cst.SimpleWhitespace("  "), cst.Comment("# builds it"))
+                    call = cst.Call(own, place.sample["inputs"])
+                    new = self.program.statement(
+                        "tf.function(lambda: {call}).get_concrete_function()", call=call
+                    )
+                    new.trailing = cst.TrailingWhitespace(
+                        cst.SimpleWhitespace("  "), cst.Comment("# builds it")
+                    )
                 else:
-                    new = self.program.statement(f"{{own}}.build({tuple(place.sample['shape'])})", own=own)
+                    new = self.program.statement(
+                        f"{{own}}.build({tuple(place.sample['shape'])})", own=own
+                    )
                 place.statement.follow(new)
                 self._built.add(place.statement)
 
-    def _in(self, scope: Statement, prefix: str, allowed: list[int] | None, at: Statement | None) -> list[Place]:
+    def _in(
+        self, scope: Statement, prefix: str, allowed: list[int] | None, at: Statement | None
+    ) -> list[Place]:
         """The places that a function, the module or, with a prefix, an instance has."""
         found: list[Place] = []
-        inside = scope.walk(scopes=bool(prefix))
-        for statement in inside:
+        inside = [
+            s
+            for s in scope.walk(scopes=bool(prefix))
+            if s.target and not (s.deferred or has_run(s))
+        ]
+        for statement in sorted(
+            inside, key=lambda s: not any(map(self.program.made, syntax.calls(s.node)))
+        ):
             target = statement.target
-            if target is None or statement.deferred or has_run(statement):
-                continue
-            if syntax.code(target).startswith("self.") != bool(prefix) or self._is_hidden(statement, at):
-                continue
-            name = syntax.code(target).removeprefix("self.")
-            loops = [b for b in statement.blocks() if b.is_loop and not (at and b in at.ancestors())]
-            if isinstance(target, syntax.SEQUENCES):
-                for each in syntax.targets(target):
-                    found += self._held(statement, each, prefix + syntax.code(each), allowed)
-            elif not loops:
-                found += self._held(statement, statement.value, prefix + name, allowed)
-            elif len(loops) == 1 and (kept := loops[0].kept.get(name)):
+            loops = [
+                b for b in statement.blocks() if b.is_loop and not (at and b in at.ancestors())
+            ]
+            if len(loops) == 1 and (kept := loops[0].kept.get(syntax.code(target))):
                 each_time = self._held(statement, statement.value, "", allowed)
                 for index, place in enumerate(each_time):
                     for part in place.everything():
                         part.source = f"{prefix}{kept}[{index}]{part.source}"
                 found += each_time
+            elif not loops and not self._is_hidden(statement, at):
+                for each in syntax.targets(target):
+                    name = syntax.code(each)
+                    if name.startswith("self.") == bool(prefix):
+                        value = statement.value if each is target else each
+                        found += self._held(
+                            statement, value, prefix + name.removeprefix("self."), allowed
+                        )
         return found
 
     def _is_hidden(self, statement: Statement, at: Statement | None) -> bool:
@@ -159,14 +185,18 @@ class Places:
         later = [s for s in self.definitions.every(key) if order[statement] < order[s] < order[at]]
         return any(s.target and syntax.dotted(s.target) and not s.deferred for s in later)
 
-    def _held(self, statement: Statement, value: Node, source: str, allowed: list[int] | None) -> list[Place]:
+    def _held(
+        self, statement: Statement, value: Node, source: str, allowed: list[int] | None
+    ) -> list[Place]:
         program, found = self.program, []
         if syntax.called(value).startswith("__"):
             return []
         fact, made = program.fact(value), program.made(value)
         first = fact.first
         if first["kind"] in ("layer", "module", "instance"):
-            cells = [each["variables"] for each in first["cell"].samples] if "cell" in first else None
+            cells = (
+                [each["variables"] for each in first["cell"].samples] if "cell" in first else None
+            )
             everything = [list(program.run.variables)] if first["kind"] == "instance" else []
             for ids in cells or made or everything:
                 ids = [each for each in ids if allowed is None or each in allowed]
@@ -175,8 +205,13 @@ class Places:
                 if first["kind"] == "instance":
                     found[-1].ids = sorted({each for part in found[-1].parts for each in part.ids})
             return [place for place in found if place.ids]
-        for path, leaf in (each for sample in fact.samples for each in leaves(sample)):
-            ids = [leaf["id"]] if leaf["kind"] == "variable" and "id" in leaf else leaf.get("variables")
+        samples = [each for each in fact.samples if each.get("type") != "dict_values"]
+        for path, leaf in (each for sample in samples for each in leaves(sample)):
+            ids = (
+                [leaf["id"]]
+                if leaf["kind"] == "variable" and "id" in leaf
+                else leaf.get("variables")
+            )
             mine = not made or any(ids and ids[0] in group for group in made)
             if ids and mine and (allowed is None or ids[0] in allowed):
                 found.append(Place(source + path, ids, leaf, statement))
@@ -191,7 +226,12 @@ class Places:
         samples = [self.program.run.variables[each] for each in place.ids]
         names = [sample["name"].rpartition("/")[2] for sample in samples]
         return [
-            Place(f"{place.source}.{_KERAS_NAMES.get(name, name)}", [sample["id"]], sample, place.statement)
+            Place(
+                f"{place.source}.{_KERAS_NAMES.get(name, name)}",
+                [sample["id"]],
+                sample,
+                place.statement,
+            )
             for name, sample in zip(names, samples)
         ]
 
@@ -200,7 +240,11 @@ class Places:
         owner = self.definitions.classes.get(place.sample.get("class", ""))
         if not owner or any(each.name == "trainable_variables" for each in owner.body):
             return
-        parts = self.cover(self._in(owner, "self.", place.ids, None), self.trainable(place)) or []
+        parts = self.cover(self._in(owner, "self.", place.ids, None), self.trainable(place))
+        if parts is None:
+            return self.program.refuse(
+                owner, f"Give {owner.name} a list of its trainable_variables."
+            )
         getter = self.program.statement("def trainable_variables(self):")
         getter.node = getter.node.with_changes(decorators=[cst.Decorator(cst.Name("property"))])
         getter.above, getter.parent = [cst.EmptyLine(indent=False)], owner
@@ -211,7 +255,10 @@ class Places:
 def resolve_variables(program: Program) -> None:
     places = Places(program)
     for statement in program.statements():
-        if any(syntax.called(node) in (_LIST, _TRAINED, _ONE, _HOLDER) for node in syntax.calls(statement.node)):
+        if any(
+            syntax.called(node) in (_LIST, _TRAINED, _ONE, _HOLDER)
+            for node in syntax.calls(statement.node)
+        ):
             if _is_unused(places.definitions, statement):
                 statement.dissolve([])
             else:
@@ -219,7 +266,9 @@ def resolve_variables(program: Program) -> None:
 
 
 def _is_unused(definitions: Definitions, statement: Statement) -> bool:
-    plain = syntax.called(statement.value) == _LIST and is_reference(definitions.program, statement.target)
+    plain = syntax.called(statement.value) == _LIST and is_reference(
+        definitions.program, statement.target
+    )
     return plain and not definitions.users(statement, statement.target)
 
 
@@ -230,7 +279,9 @@ def _resolve(places: Places, statement: Statement, node: Node) -> Node:
     ids, visible = [int(arg.value.value) for arg in node.args], places.visible(statement)
     every = [part for place in visible for part in place.everything()]
     if form == _HOLDER:
-        source = next((p.source for p in every if p.kind != "variable" and {*p.ids} == {*ids}), None)
+        source = next(
+            (p.source for p in every if p.kind != "variable" and {*p.ids} == {*ids}), None
+        )
     elif form == _ONE:
         source = next((p.source for p in every if p.kind == "variable" and p.ids == ids), None)
     else:
@@ -240,7 +291,10 @@ def _resolve(places: Places, statement: Statement, node: Node) -> Node:
             return syntax.parse(f"{TAPE}.watched_variables()")
         source = None if found is None else places.as_list(found)
     if source is None:
-        program.refuse(statement, "This finds variables by name, and they are out of reach from here. Pass them in.")
+        program.refuse(
+            statement,
+            "This finds variables by name, and they are out of reach from here. Pass them in.",
+        )
         return cst.Name("None")
     lazy = any(place.is_lazy and not set(ids).isdisjoint(place.ids) for place in visible)
     if lazy and form != _HOLDER and not _waits_for_forward_pass(places.definitions, statement):
@@ -256,9 +310,13 @@ def _waits_for_forward_pass(definitions: Definitions, statement: Statement) -> b
         if not is_reference(program, statement.target):
             return False
         users = [user for user, _ in definitions.users(statement, statement.target)]
-    if not all(user.deferred and ".assign" not in syntax.code(user.node) for user in users):
+    if not all(
+        user.deferred and "assign" not in map(syntax.method, user.nodes()) for user in users
+    ):
         return False
     if not statement.deferred:
         statement.deferred = True
-        program.facts[statement.target] = program.fact(program.mark(cst.Name("_"), "tensor", lists=True))
+        program.facts[statement.target] = program.fact(
+            program.mark(cst.Name("_"), "tensor", lists=True)
+        )
     return True

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -51,10 +52,11 @@ def watch(
 
 def instrumented(program: Program) -> str:
     """The source, with each expression that is read passed through the observer."""
-    root = Statement(program.root.node, body=[_copy(program, s) for s in program.root.body])
-    # A notebook may import from __future__ in any cell.
-    root.body = [each for each in root.body if "__future__" not in syntax.code(each.node)]
-    root.body = [each for each in root.body if f"{CELL}(" not in syntax.code(each.node)]
+    # A notebook may import from __future__ in any cell, and one module may not.
+    kept = [
+        s for s in program.root.body if not re.match(f"from __future__|{CELL}", syntax.code(s.node))
+    ]
+    root = Statement(program.root.node, body=[_copy(program, each) for each in kept])
     return source.render(Program(root))
 
 
@@ -62,7 +64,7 @@ def learn(program: Program, report: dict[str, Any]) -> None:
     samples, late = dict(report["samples"]), set(report["late"])
     variables = {each["id"]: each for each in report["variables"]}
     run = Run(report["events"], variables, report["missing"], report["other_files"])
-    program.run, run.updates = run, report["updates"]
+    program.run, run.moves_statistics = run, report.get("moves_statistics")
     for fact in program.facts.values():
         fact.samples = samples.get(fact.path[0], [])
         if fact.samples and fact.path[0] not in late:
@@ -117,7 +119,9 @@ def _stored(node: Node) -> list[Node]:
     while waiting:
         target = waiting.pop()
         found.append(target)
-        waiting += [e.value for e in target.elements] if isinstance(target, syntax.SEQUENCES) else []
+        waiting += (
+            [e.value for e in target.elements] if isinstance(target, syntax.SEQUENCES) else []
+        )
     return [each for each in found if isinstance(each, cst.CSTNode)]
 
 
@@ -150,5 +154,7 @@ def _unpack(program: Program, target: Node, samples: list[dict[str, Any]]) -> No
     if isinstance(target, syntax.SEQUENCES):
         for index, element in enumerate(target.elements):
             fits = [s for s in samples if len(s.get("items", [])) == len(target.elements)]
-            parts = [{**sample["items"][index], "stack": sample.get("stack", [])} for sample in fits]
+            parts = [
+                {**sample["items"][index], "stack": sample.get("stack", [])} for sample in fits
+            ]
             _unpack(program, element.value, parts)
