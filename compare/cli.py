@@ -12,8 +12,8 @@ from typing import NoReturn
 from .errors import InputError
 
 _EPILOG = """exit status:
-  0  equivalent  every update agreed to rounding
-  1  different   the programs part, at a named update
+  0  equivalent  the start, every update, the state and the evaluations agreed to rounding
+  1  different   the programs diverge, at a named update
   2  error       bad usage or input, or a program crashed
   3  undecided   nothing was proved, and the message says what would settle it"""
 _ERROR, _INTERRUPTED = 2, 130
@@ -74,7 +74,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="tfparity",
-        description="Prove that a TensorFlow 2 rewrite trains as its TensorFlow 1 original did.",
+        description="Study a TensorFlow 1 program, move it to TensorFlow 2, and check the rewrite.",
         epilog=_EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -102,12 +102,21 @@ def _parser() -> argparse.ArgumentParser:
         help="say which variable is which, as in W=kernel, w1+w2=kernel or W.T=kernel",
     )
 
+<<<<<<< HEAD
+    scripts.add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        metavar="KIND[,KIND]",
+        help="accept a known difference of start, state, evaluation, dtype or column-order",
+=======
     migrate = command("migrate", "write the TensorFlow 2 rewrite of a program, and check it", after)
     migrate.add_argument("old", type=Path, metavar="OLD", help="TF1 script or notebook")
     migrate.add_argument("-o", "--output", type=Path, required=True, metavar="NEW", help="where to")
     migrate.add_argument("--force", action="store_true", help="replace NEW if it exists")
     migrate.add_argument(
         "--map", type=_pairs, action="extend", default=[], metavar="OLD=NEW", help="as for scripts"
+>>>>>>> main
     )
 
     data = command("data", "train both paths to convergence on your table")
@@ -134,6 +143,13 @@ def _parser() -> argparse.ArgumentParser:
     record = command("record", "save a TF1 program's run, for `scripts` to use as OLD", after)
     record.add_argument("old", type=Path, metavar="OLD", help="TF1 script or notebook")
     record.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="where to")
+    record.add_argument(
+        "--max-size",
+        type=_count,
+        default=100,
+        metavar="MB",
+        help="refuse a larger run (default: 100)",
+    )
 
     both = ["legacy", "eager"]
     for each, sides in [(scripts, both), (migrate, both), (record, ["legacy"])]:

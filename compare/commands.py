@@ -43,6 +43,7 @@ def scripts(options: Namespace) -> int:
             options.new,
             updates=options.updates,
             mapping=dict(options.map),
+            allow=options.allow,
             legacy_args=options.script_args + options.legacy_args,
             eager_args=options.script_args + options.eager_args,
             legacy_python=options.legacy_python,
@@ -111,7 +112,7 @@ def run(options: Namespace) -> int:
 
 
 def record(options: Namespace) -> int:
-    from .run.recording import record as save
+    from .run.record import record as save
     from .run.script import Script
 
     refuse_unwritable(options.output, [options.old])
@@ -120,8 +121,7 @@ def record(options: Namespace) -> int:
         options.old, True, args, options.legacy_python, options.timeout, options.show_output
     )
     with contextlib.closing(script), progress_line(quiet=options.show_output) as progress:
-        progress("recording")
-        count = save(script, options.output, options.updates)
+        count = save(script, options.output, options.updates, options.max_size * 10**6, progress)
     show(printable(f"Recorded {count:,} updates of {options.old} in {options.output}."))
     return 0
 

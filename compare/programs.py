@@ -2,20 +2,23 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from importlib.util import decode_source
 from pathlib import Path
 
 from .errors import InputError
-from .judge.trial import Trial
-from .judge.verdict import Judge
+from .judge.decide import decide
 from .report.text import describe
 from .result import Result, Source
 from .run.function import Function
-from .run.recording import Recording, is_recording
+from .run.pair import run_pair
+from .run.passes import Options, Setup
 from .run.script import Script
+from .trace.recording import Recording, is_recording
 
 Program = str | os.PathLike[str] | Callable[[], object]
+ALLOWABLE = ("start", "state", "evaluation", "dtype", "column-order")
 
 
 def check_programs(
@@ -24,6 +27,7 @@ def check_programs(
     *,
     updates: int | None = None,
     mapping: Mapping[str, str] | None = None,
+    allow: str | Iterable[str] = (),
     legacy_args: Sequence[str] = (),
     eager_args: Sequence[str] = (),
     legacy_python: str | None = None,
@@ -33,13 +37,14 @@ def check_programs(
     with_losses: bool = False,
     progress: Callable[[str], None] = lambda status: None,
 ) -> Result:
-    """Runs a TF1 program and its rewrite from one start, and compares every update.
+    """Runs a TF1 program and its rewrite on the same draws, and compares all that they do.
 
     Each is a script, a notebook or a function of no arguments; `old` may also be a recording.
     A program that crashes gives the verdict "error". Bad input raises InputError.
     """
     if updates is not None and updates < 1:
         raise InputError(f"The number of updates to check has to be 1 or more, not {updates}.")
+    allowed = _allowed(allow)
 
     def load(program: Program, legacy: bool) -> Script | Function:
         args, python = (legacy_args, legacy_python) if legacy else (eager_args, eager_python)
@@ -59,8 +64,16 @@ def check_programs(
         stack.callback(eager.close)
         if isinstance(legacy, Recording) and legacy.limit:
             updates = min(updates or legacy.limit, legacy.limit)
-        trial = Trial(legacy, eager, updates, dict(mapping or {}), progress)
-        result = Judge(trial, f"{legacy.name} against {eager.name}").decide(with_losses)
+        options = Options(updates, dict(mapping or {}), allowed, with_losses, progress)
+        if isinstance(legacy, Recording):
+            run = run_pair(legacy, eager, options, Setup(sharing=legacy.sharing))
+            notes = [
+                f"{name} has changed since it was recorded." for name in legacy.changed_files()
+            ]
+            run = replace(run, unchecked=legacy.unchecked, notes=notes)
+        else:
+            run = run_pair(legacy, eager, options)
+    result = decide(run, f"{legacy.name} against {eager.name}")
     for side, program in [("legacy", legacy), ("eager", eager)]:  # as the user spelled it
         if (
             result.locations
@@ -83,6 +96,14 @@ def assert_equivalent(old: Program, new: Program, **options: object) -> Result:
     if result.verdict != "equivalent":
         raise AssertionError(describe(result))
     return result
+
+
+def _allowed(allow: str | Iterable[str]) -> frozenset[str]:
+    words = [allow] if isinstance(allow, str) else list(allow)
+    kinds = frozenset(kind.strip() for word in words for kind in word.split(",")) - {""}
+    if unknown := sorted(kinds - set(ALLOWABLE)):
+        raise InputError(f"{unknown[0]!r} cannot be allowed. These can: {', '.join(ALLOWABLE)}.")
+    return kinds
 
 
 def _path(program: object) -> Path:

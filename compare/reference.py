@@ -11,10 +11,11 @@ from legacy_graph import datasets
 from .catalogue import DATASETS, PAIRS, SEED, Pair
 from .data import check_data
 from .data.least_squares import least_squares
-from .judge.trial import Trial
-from .judge.verdict import Judge
+from .judge.decide import decide
 from .result import Result, Series, Table
 from .run.function import Function
+from .run.pair import run_pair
+from .run.passes import Options
 from .twins import load_twins, twin_sources
 
 
@@ -24,7 +25,7 @@ def check_pair(name: str) -> Result:
     old, new = (
         Function(partial(_train, twin, pair), writes_files=False) for twin in load_twins(name)
     )
-    result = Judge(Trial(old, new, None, {}, lambda status: None), name).decide()
+    result = decide(run_pair(old, new, Options()), name)
     result.exhibits.sources = twin_sources(name)
     if len(result.coefficients["names"] or ()) == len(pair.names):
         result.coefficients["names"] = result.exhibits.path_names = list(pair.names)

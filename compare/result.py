@@ -32,6 +32,32 @@ class Difference(TypedDict):
     allowed: float
 
 
+class Checked(TypedDict):
+    start: int  # variables whose starts were compared
+    updates: int
+    state: list[str]  # the variables that were compared beside the trained weights
+    evaluations: int
+    left_out: list[str]
+    allowed: list[str]  # the kinds of difference that were found and let pass
+
+
+class Partners(TypedDict):
+    legacy: str
+    eager: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A verdict with its reasons, before the figures are added."""
+
+    verdict: Verdict
+    summary: str
+    first_difference: int | None = None
+    causes: list[Cause] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    traceback: str | None = None
+
+
 @dataclass
 class Table:
     """Data, and how to predict it: `design @ coefficients` estimates `y`."""
@@ -114,4 +140,6 @@ class Result:
     runs: list[int] | None = None
     locations: dict[str, str | None] | None = None
     traceback: str | None = None
+    checked: Checked | None = None
+    pairing: list[Partners] | None = None  # where it is not obvious
     exhibits: Exhibits = field(default_factory=Exhibits, repr=False, compare=False)

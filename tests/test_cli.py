@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from compare.record import process
+from compare.run import process
 from scripts import TF1_PYTHON, as_json, needs_tf1, source, tfparity, write_pair
 
 from compare.catalogue import DATASETS, PAIRS
@@ -55,7 +55,7 @@ def test_check_can_fail(tmp_path):
     env = {**os.environ, "PYTHONPATH": str(tmp_path)}
     done = tfparity("check", "iris_minibatch", "six_points_matmul", "noisy_line", env=env)
     assert done.returncode == 1
-    assert done.stdout.count("The programs part at update 1.") == 2
+    assert done.stdout.count("The programs diverge at update 1.") == 2
     assert "learning-rate:" in done.stdout and "loss-scale:" in done.stdout
     assert "agree for 200 updates, then the legacy program makes 1" in done.stdout
     assert max(len(line) for line in done.stdout.splitlines() if " update  " not in line) <= 80

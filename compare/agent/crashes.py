@@ -1,4 +1,4 @@
-"""A program's own traceback, without the recorder's frames."""
+"""A program's own traceback, without our frames."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import os
 import re
 import traceback
 
-from .messages import End
+from ..trace.events import End
 
-_RECORDER = re.escape(os.path.dirname(os.path.dirname(__file__)) + os.sep)
-_OUR_FRAME = re.compile(rf'^ *File "{_RECORDER}.*\n(?: {{4,}}(?! *File ").*\n)*', re.MULTILINE)
+_PACKAGE = re.escape(os.path.dirname(os.path.dirname(__file__)) + os.sep)
+_OUR_FRAME = re.compile(rf'^ *File "{_PACKAGE}.*\n(?: {{4,}}(?! *File ").*\n)*', re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[\d*m")  # Keras puts its messages in bold
 
 

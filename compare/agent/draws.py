@@ -1,123 +1,281 @@
-"""Gives both programs the same unseeded draws from NumPy and `random`.
+"""Gives two programs the same random numbers.
 
-Both start from one seed. A draw that only one side makes would shift the rest, so draws that
-become starting weights, and those that Keras makes for itself, come from a stream apart.
-Once a program sets a seed of its own, nothing is diverted.
+Every draw is made from a key. The legacy program reports its keys, and the rewrite takes the key of
+the legacy draw that corresponds to its own: one of the same family and size, before the same update.
+Draws that run ahead of training, as a dataset's do, correspond by their count instead.
 """
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import itertools
-import random
-import sys
-from typing import Any, Callable
+import threading
+from collections import Counter, OrderedDict
+from dataclasses import dataclass, field, replace
+from typing import Callable, Iterator
 
 import numpy as np
 
+from ..trace.events import OUTSIDE, STARTING, Draw, Unshared
+from ..trace.jobs import Job
 from . import frames
-from .patches import Patches
 
 SEED = 20151109  # unlike any that a script would choose. Recordings depend on it.
-_KEPT_VALUES = 20_000_000
-_NOT_DRAWS = {"seed", "get_state", "set_state", "getstate", "setstate", "spawn"}
+FAMILIES = ["normal", "truncated", "uniform", "integers", "permutation", "buffer", "sampler"]
+_COUNTED, _BY_SITE, _PRIVATE = range(3)  # the first number of a key
+_TRUNCATION = 2  # standard deviations
+_REMEMBERED_TOKENS = 4096
+_local = threading.local()
 
 
-def _methods(generator: type) -> list[str]:
-    public = [name for name in dir(generator) if name[0].islower() and name not in _NOT_DRAWS]
-    return [name for name in public if callable(getattr(generator, name))]
+@dataclass
+class Site:
+    """A place in the program that draws."""
+
+    what: str
+    library: str = "tensorflow"
+    location: str | None = None
+    in_graph: bool = False  # its calls come in no fixed order with those of other sites
+    ahead: bool = False  # it may run ahead of training, in another thread
+    serial: int = 0
+    calls: Iterator[int] = field(default_factory=itertools.count)
+
+
+def generator(key: list[int]) -> np.random.RandomState:
+    """RandomState, since its streams are the same in every version of NumPy."""
+    if not hasattr(_local, "generator"):
+        _local.generator = _RandomState()
+    _local.generator.seed(np.array([SEED, *key], np.int64).astype(np.uint32))
+    return _local.generator
+
+
+_RandomState = np.random.RandomState
+
+
+def numbers(draw: Draw) -> np.ndarray:
+    if draw.values is not None:
+        return draw.values
+    source = generator(draw.key)
+    if draw.family == "permutation":
+        return source.permutation(draw.size)
+    if draw.family in ("uniform", "integers"):
+        return source.random_sample(draw.shape)
+    values = source.standard_normal(draw.size)
+    redo = np.flatnonzero(np.abs(values) > _TRUNCATION) if draw.family == "truncated" else []
+    while len(redo):
+        values[redo] = source.standard_normal(len(redo))
+        redo = redo[np.abs(values[redo]) > _TRUNCATION]
+    return values.reshape(draw.shape)
 
 
 class Draws:
-    def __init__(self, patches: Patches, start_draws: list[str]) -> None:
-        self.count = 0  # of the program's own unseeded draws
-        self._diverted = set(start_draws)
-        self._recent: list[tuple[str, np.ndarray]] = []
-        self._room = _KEPT_VALUES
-        self._entropy = itertools.count(SEED)
-        patches.callback(np.random.set_state, np.random.get_state())
-        patches.callback(random.setstate, random.getstate())
-        self._watch_module(patches, np.random, np.random.RandomState(SEED + 1))
-        self._watch_module(patches, random, random.Random(SEED + 1))
-        # Generators made without a seed take their entropy from here.
-        entropy = sys.modules[np.random.SeedSequence.__module__]
-        patches.set(entropy, "randbits", lambda bits: next(self._entropy))
-        patches.wrap(np.random, "default_rng", self._default_rng)
-        patches.wrap(random.Random, "seed", self._seed_instance)
+    def __init__(self, job: Job, report: Callable[[Draw | Unshared], None]) -> None:
+        self.job, self.phase = job, OUTSIDE
+        self.offered: Callable[[], list[Draw]] = list  # the legacy draws before the next update
+        self.numpy_sizes: set[int] = set()  # of the floats that NumPy has drawn
+        self._report = report
+        self._update = 0
+        self._sites = itertools.count(1)
+        self._counts: Counter[tuple[str, str, int]] = Counter()
+        self._tokens: OrderedDict[object, list[Draw]] = OrderedDict()
+        self._taken: set[tuple[str, str, int]] = set()
+        self._held: list[Draw] | None = None  # made during one execution of a graph
+        self._recent: list[list[int]] = []
+        self._orders: dict[int, tuple[list[int], np.ndarray, np.ndarray]] = {}
+        self._unshared: set[str] = set()
+        self._lock = threading.RLock()
 
-    def that_gave(self, starts: list[np.ndarray]) -> list[str]:
-        """The places, not yet diverted, whose draws became these starting values."""
-        found = {place for place, drawn in self._recent if any(_gave(drawn, s) for s in starts)}
-        self._recent, self._room = [], _KEPT_VALUES
-        return sorted(found)
+    def site(self, what: str, **about: object) -> Site:
+        return Site(what, location=frames.made_at(), serial=next(self._sites), **about)  # type: ignore[arg-type]
 
-    def _watch_module(self, patches: Patches, module: Any, apart: Any) -> None:
-        module.seed(SEED)
-        seeded = []
+    def next_update(self) -> None:
+        self._update += 1
+        self._taken, self._recent = set(), []
 
-        def seed(original: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
-            if any(value is not None for value in [*args, *kwargs.values()]):
-                seeded.append(True)
-                original(*args, **kwargs)
+    def might_have_made(self, size: int) -> bool:
+        """Whether a start of this size, which TensorFlow was handed, could be a NumPy draw."""
+        return size in self.numpy_sizes or any(size < each <= 8 for each in self.numpy_sizes)
 
-        def draw(name: str, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-            if seeded:
-                return original(*args, **kwargs)
-            return self._draw(original, getattr(apart, name), sys._getframe(2), args, kwargs)
+    def recent_keys(self) -> list[list[int]]:
+        keys, self._recent = self._recent, []
+        return keys
 
-        patches.wrap(module, "seed", seed)
-        for name in _methods(type(apart)):
-            if hasattr(module, name):
-                patches.wrap(module, name, functools.partial(draw, name))
+    def begin(self, phase: str) -> str:
+        """A graph is about to run. Returns what `finish` needs."""
+        earlier, self.phase, self._held = self.phase, phase, []
+        return earlier
 
-    def _default_rng(self, original: Callable[..., Any], seed: Any = None) -> Any:
-        if seed is not None:
-            return original(seed)
-        shared, apart = original(next(self._entropy)), original([SEED, 1])
+    def finish(self, earlier: str) -> list[list[int]]:
+        """Reports the graph's draws in the order in which it was built, and returns their keys."""
+        held, self._held, self.phase = self._held or [], None, earlier
+        for draw in sorted(held, key=lambda draw: draw.site if self.job.legacy else 0):
+            self._report(draw)
+        return [draw.key for draw in held]
 
-        def method(name: str) -> Callable[..., Any]:
-            return lambda _, *args, **kwargs: self._draw(
-                getattr(shared, name), getattr(apart, name), sys._getframe(1), args, kwargs
+    @contextlib.contextmanager
+    def starting(self) -> Iterator[None]:
+        earlier, self.phase = self.phase, STARTING
+        try:
+            yield
+        finally:
+            self.phase = earlier
+
+    def cannot_share(self, operation: str) -> None:
+        if operation not in self._unshared and self.phase != STARTING:
+            self._unshared.add(operation)
+            self._report(Unshared(self._update, operation, frames.location()))
+
+    def saw_stream(self, name: str) -> None:
+        """Draws from a stream of their own are shared only with the same call on the other side."""
+        if self._update and name not in self._unshared:
+            self._unshared.add(name)
+            self._report(
+                Draw(self._update, name, [], [], OUTSIDE, "numpy", name, {}, frames.location())
             )
 
-        methods = {name: method(name) for name in _methods(np.random.Generator)}
-        return type("Generator", (np.random.Generator,), methods)(shared.bit_generator)
-
-    def _seed_instance(
-        self, original: Callable[..., Any], rng: Any, a: Any = None, **k: Any
+    def saw_seeded(
+        self, site: Site, family: str, shape: list[int], values: np.ndarray | None
     ) -> None:
-        # Only the user's: tempfile, for one, needs names that differ between processes.
-        caller = sys._getframe(3).f_globals.get("__name__")
-        original(rng, SEED if a is None and caller == "__main__" else a, **k)
+        """The program's own seed made these numbers. The other side's TensorFlow may use them."""
+        with self._lock:
+            draw = self._counted(self._blank(site, family, shape, {}))
+            self._note(replace(draw, seeded=True, values=values), site)
 
-    def _draw(self, shared: Any, apart: Any, caller: Any, args: Any, kwargs: Any) -> Any:
-        while ".autograph." in str(caller.f_globals.get("__name__")):  # it calls for the user
-            caller = caller.f_back
-        if frames.is_library(caller):
-            return apart(*args, **kwargs)
-        outer = caller.f_back or caller
-        place = f"{caller.f_code.co_name}:{caller.f_lineno}:{caller.f_lasti}:{outer.f_lineno}"
-        if place in self._diverted:
-            return apart(*args, **kwargs)
-        self.count += 1
-        value = shared(*args, **kwargs)
-        is_float = isinstance(value, float) or getattr(value, "dtype", np.dtype(int)).kind == "f"
-        if is_float and self._room > 0:
-            self._recent.append((place, np.array(value).ravel()))
-            self._room -= np.size(value) + 1000  # so that many small draws fill it too
-        return value
+    def take(
+        self,
+        site: Site,
+        family: str,
+        shape: list[int],
+        settings: dict[str, float] | None = None,
+        token: object = None,
+    ) -> np.ndarray:
+        """Standard numbers of a family. Draws with equal tokens are ones that the program repeats."""
+        sources = self.sources(site, family, shape, settings or {}, token)
+        if family == "permutation":
+            return self._order(sources[0])
+        values = [numbers(source) for source in sources]
+        if self.job.sharing.mirrored and (sources[0].what == "dropout") != (site.what == "dropout"):
+            values = [1 - each for each in values] if family == "uniform" else values
+        if len(values) > 1:
+            return np.stack(values, _stacking_axis(shape, sources[0].shape))
+        return np.reshape(np.transpose(values[0], _axes(shape, sources[0].shape)), shape)
+
+    def sources(
+        self, site: Site, family: str, shape: list[int], settings: dict[str, float], token: object
+    ) -> list[Draw]:
+        """The draws whose keys make this one: itself, its legacy partner, or several of those."""
+        with self._lock:
+            draw = self._blank(site, family, shape, settings)
+            if self.phase == STARTING and not site.ahead:
+                return [
+                    replace(draw, key=[_PRIVATE, self.job.legacy, site.serial, next(site.calls)])
+                ]
+            token = None if token is None else (token, family, draw.size)
+            sources = self._tokens.get(token) or self._choose(draw, site)
+            if token is not None:
+                self._tokens[token] = sources
+                if len(self._tokens) > _REMEMBERED_TOKENS:
+                    self._tokens.popitem(last=False)
+            self._note(replace(draw, key=sources[0].key), site)
+            return sources
+
+    def _blank(self, site: Site, family: str, shape: list[int], settings: dict[str, float]) -> Draw:
+        phase = OUTSIDE if site.ahead else self.phase
+        about = site.library, site.what, settings, site.location, site.serial
+        return Draw(self._update, family, shape, [], phase, *about)
+
+    def _note(self, draw: Draw, site: Site) -> None:
+        if self._held is None or site.ahead:
+            self._recent = [*self._recent[-100:], draw.key]
+            self._report(draw)
+        else:
+            self._held.append(draw)
+
+    def _choose(self, draw: Draw, site: Site) -> list[Draw]:
+        if site.ahead or draw.family in ("permutation", "buffer"):
+            return [self._given(self._counted(draw))]
+        partners = self._partners(draw)
+        if partners:
+            return partners
+        if site.in_graph and self.job.legacy:
+            return [replace(draw, key=[_BY_SITE, site.serial, next(site.calls)])]
+        return [self._counted(draw)]
+
+    def _counted(self, draw: Draw) -> Draw:
+        stream = self._stream(draw)
+        count = self._counts[stream]
+        self._counts[stream] += 1
+        if draw.family in ("permutation", "buffer") and draw.library == "tensorflow":
+            count += self.job.sharing.skipped
+        return replace(draw, key=[_COUNTED, FAMILIES.index(draw.family), draw.size, count])
+
+    def _stream(self, draw: Draw) -> tuple[str, str, int]:
+        """A rewrite's stray TensorFlow draws must not shift those that it makes with NumPy."""
+        apart = self.job.follows and draw.family not in ("permutation", "buffer")
+        return draw.library if apart else "", draw.family, draw.size
+
+    def _given(self, draw: Draw) -> Draw:
+        given = (each for each in self.job.sharing.given if each.key == draw.key)
+        return next(given, draw) if draw.library == "tensorflow" else draw
+
+    def _partners(self, draw: Draw) -> list[Draw]:
+        offered = [each for each in self.offered() if self._may_take(draw, each)]
+        same = [each for each in offered if each.size == draw.size]
+        if self.job.sharing.order:
+            half = len(same) // 2
+            same = same[::-1] if self.job.sharing.order == "reversed" else same[half:] + same[:half]
+        same.sort(key=lambda each: (each.phase != draw.phase, each.library != draw.library))
+        same.sort(key=lambda each: _sides(each.shape) != _sides(draw.shape))
+        free = [each for each in same if self._is_free(draw, each)][:1]
+        for first in [] if same else [each for each in offered if self._is_free(draw, each)]:
+            if _stacking_axis(draw.shape, first.shape) is not None:  # one for each time step
+                series = [e for e in offered if e.shape == first.shape and self._is_free(draw, e)]
+                free = series[: draw.size // first.size]
+                free = free if len(free) * first.size == draw.size else []
+                break
+        for each in free:
+            self._taken.add((draw.phase, draw.library, id(each)))
+            if each.key[0] == _COUNTED:
+                self._counts[self._stream(draw)] = each.key[-1] + 1
+        return free
+
+    def _is_free(self, draw: Draw, offered: Draw) -> bool:
+        is_early = offered.key[0] == _COUNTED and offered.key[-1] < self._counts[self._stream(draw)]
+        if is_early and draw.library == offered.library:
+            return False  # the rewrite drew it before an earlier update
+        return (draw.phase, draw.library, id(offered)) not in self._taken
+
+    @staticmethod
+    def _may_take(draw: Draw, offered: Draw) -> bool:
+        in_phase = OUTSIDE in (draw.phase, offered.phase) or draw.phase == offered.phase
+        # Between two NumPy programs, a seed stays in force.
+        usable = not offered.seeded or (offered.values is not None and draw.library == "tensorflow")
+        return offered.family == draw.family and in_phase and usable
+
+    def _order(self, draw: Draw) -> np.ndarray:
+        """A program may shuffle its data afresh each time, or shuffle what it shuffled last."""
+        order, composed = numbers(draw), self.job.sharing.composed
+        key, drawn, result = self._orders.get(draw.size, (None, None, None))
+        if composed and key == draw.key:
+            return result
+        given = order
+        if composed and key:
+            order = result[order] if composed > 0 else np.argsort(drawn)[order]
+        self._orders[draw.size] = draw.key, given, order
+        return order
 
 
-def _gave(drawn: np.ndarray, start: np.ndarray) -> bool:
-    """Whether `start` is `drawn`, scaled or shifted."""
-    start = start.ravel()
-    if drawn.size != start.size or not start.any() or not drawn.all():
-        return False
-    if drawn.size > 3:
-        return bool(np.ptp(start) > 0 and abs(np.corrcoef(drawn, start)[0, 1]) > 1 - 1e-9)
-    # A few values fit any line, so only a factor that someone would type counts.
-    for shift in (0, 0.5):
-        factors = start / (drawn - shift)
-        if np.allclose(factors, float(f"{factors[0]:.2g}"), rtol=3e-7, atol=0):
-            return True
-    return False
+def _sides(shape: list[int]) -> list[int]:
+    return [side for side in shape if side != 1]
+
+
+def _stacking_axis(whole: list[int], part: list[int]) -> int | None:
+    """The axis along which draws shaped like `part` fill `whole`. Time comes after the batch."""
+    axes = [axis for axis in range(len(whole)) if whole[:axis] + whole[axis + 1 :] == part]
+    return None if not axes or not part else 1 if 1 in axes else axes[0]
+
+
+def _axes(wanted: list[int], given: list[int]) -> list[int] | None:
+    """How to transpose a draw that the other side makes with its axes in another order."""
+    turns = wanted != given and sorted(wanted) == sorted(given) and len(set(given)) == len(given)
+    return [given.index(side) for side in wanted] if turns else list(range(len(given)))

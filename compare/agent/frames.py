@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
+import re
 import sys
 from types import FrameType
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator, NamedTuple
 
 _LIBRARIES = {
     "tensorflow",
@@ -18,6 +20,16 @@ _LIBRARIES = {
     "threading",
 }
 _OURS = os.path.dirname(__file__)
+_WRAPPERS = re.compile(r"_|<|.*(wrap|handler|dispatch|new_func|converted_call|ld$)")
+_LAYERS: dict[int, tuple[Any, str | None]] = {}  # by id, with the line that made each
+
+
+class Caller(NamedTuple):
+    """The user's line behind an operation, and the library layer or function that it called."""
+
+    location: str | None
+    layer: str | None
+    settings: dict[str, Any]
 
 
 def is_library(frame: FrameType) -> bool:
@@ -26,7 +38,7 @@ def is_library(frame: FrameType) -> bool:
 
 
 def user_frames() -> Iterator[FrameType]:
-    """Innermost first, up to where the recorder called the program."""
+    """Innermost first, up to where the agent called the program."""
     frame: FrameType | None = sys._getframe(1)
     while frame and frame.f_code.co_name != "call_program":
         if not is_library(frame):
@@ -45,6 +57,69 @@ def location() -> str | None:
         if "__autograph_generated" not in place[0]:
             return f"{place[0]}:{place[1]}"
     return None
+
+
+def _library_frames() -> Iterator[FrameType]:
+    """Those between here and the user's code, innermost first."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and (is_library(frame) or frame.f_globals.get("__name__") == "eager.optimizers"):
+        if not frame.f_code.co_filename.startswith(_OURS):
+            yield frame
+        frame = frame.f_back
+
+
+def in_optimizer_or_metric() -> bool:
+    """Whether one of those is what is making a variable."""
+    for frame in _library_frames():
+        module = str(frame.f_globals.get("__name__"))
+        if "optimizer" in module or "metric" in module or ".layers." in module:
+            return ".layers." not in module
+    return False
+
+
+def note_layer(original: Callable[..., None], layer: Any, *args: Any, **kwargs: Any) -> None:
+    """Goes around a layer's constructor. A model calls its layers far from where they were made."""
+    _LAYERS[id(layer)] = layer, location()
+    original(layer, *args, **kwargs)
+
+
+def forget_layers() -> None:
+    _LAYERS.clear()
+    _SETTINGS.clear()
+
+
+def made_at() -> str | None:
+    return caller(settings=False).location
+
+
+def caller(settings: bool = True) -> Caller:
+    function = None
+    for frame in _library_frames():
+        code = frame.f_code
+        owner = frame.f_locals.get("self") if code.co_name in ("call", "build") else None
+        if hasattr(owner, "get_config") and not hasattr(owner, "layers"):
+            line = _LAYERS.get(id(owner), (None, None))[1] or location()
+            return Caller(line, type(owner).__name__, _settings(owner) if settings else {})
+        function = function if _WRAPPERS.match(code.co_name) else code.co_name
+    return Caller(location(), function, {})
+
+
+_SETTINGS: dict[int, tuple[Any, dict[str, Any]]] = {}
+
+
+def _settings(layer: Any) -> dict[str, Any]:
+    if id(layer) not in _SETTINGS:
+        config = {}
+        with contextlib.suppress(Exception):  # a layer of the user's need not have one
+            config = layer.get_config()
+        simple = {
+            name: value
+            for name, value in config.items()
+            for parts in [value if isinstance(value, (list, tuple)) else [value]]
+            if all(isinstance(part, (bool, int, float, str, type(None))) for part in parts)
+        }
+        _SETTINGS[id(layer)] = layer, simple
+    return _SETTINGS[id(layer)][1]
 
 
 def _source_map(frame: FrameType | None) -> dict[Any, Any]:

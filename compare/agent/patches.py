@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 from typing import Any, Callable
 
 import wrapt
@@ -27,8 +28,10 @@ class Patches(contextlib.ExitStack):
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             return around(original, *args, **kwargs)
 
-        # AutoGraph must call the wrapper as it is, and not rewrite the recorder.
+        # AutoGraph must call the wrapper as it is, and not rewrite the agent.
         wrapper.autograph_info__ = None  # type: ignore[attr-defined]
+        if name == "__init__":  # Keras reads constructors' signatures, and does not unwrap them
+            wrapper.__signature__ = inspect.signature(original)  # type: ignore[attr-defined]
         self.set(owner, name, wrapper)
 
     def when_imported(self, module: str, patch: Callable[[Any], None]) -> None:

@@ -5,56 +5,61 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .forward import VARIABLE_OPS, ancestors
-from .plans import Plan, variable_op
+from .flow import Node
 
 _MOST_NODES = 400
 
 
-def picture(plan: Plan, names: dict[Any, str]) -> list[dict[str, Any]] | None:
-    """The forward pass, with the gradients and the updates folded into a node each.
-
-    `names` are those of the variables, by operation.
-    """
-
-    def name(op: Any) -> str:
-        return names.get(op, op.name)
-
-    losses = [loss.op for gradient in plan.gradients for loss in gradient.losses]
-    forward = ancestors(losses)
+def picture(
+    nodes: list[Node], forward: list[Node], losses: list[Node]
+) -> list[dict[str, Any]] | None:
+    """The forward pass, with the gradients and the updates folded into a node each."""
     if not losses or len(forward) > _MOST_NODES:
         return None
-    nodes = []
-    for op in plan.graph.get_operations():
-        if op in forward and op.outputs and _shown(op) is op:
-            shape = plan.variables.get(op, op.outputs[0]).shape
-            text = "" if shape.ndims is None else str(shape.as_list())
-            inputs = [name(_shown(tensor.op)) for tensor in op.inputs]
-            nodes.append(_node(name(op), op.type, _role(op, losses), text, inputs))
-    folded = len(plan.ops - forward) - len(plan.writes)
-    kinds = ", ".join(sorted({op.type for op in plan.applies or plan.writes}))
-    weights = [name(op) for op in plan.written() if op in plan.sources]
+    drawn = []
+    for node in forward:
+        if _shown(node) is node:
+            shape = node.outputs[0].shape
+            text = str(
+                node.variable.shape
+                if node.variable
+                else ""
+                if shape.ndims is None
+                else shape.as_list()
+            )
+            inputs = [_name(_shown(edge.node)) for edge in node.operands]
+            kind = node.op.type if node.variable else node.kind
+            drawn.append(_node(_name(node), kind, _role(node, losses), text, inputs))
+    writes = [node for node in nodes if node.is_write and node.weights]
+    folded = len(set(nodes) - set(forward)) - len(writes)
+    kinds = ", ".join(sorted({node.kind for node in writes}))
+    weights = [_name(node) for node in forward if node.variable in {w.variable for w in writes}]
     return [
-        *nodes,
-        _node("(gradients)", f"{folded} operations", "gradients", "", [op.name for op in losses]),
+        *drawn,
+        _node("(gradients)", f"{folded} operations", "gradients", "", list(map(_name, losses))),
         _node("(update)", kinds, "update", "", ["(gradients)", *weights]),
     ]
 
 
-def _shown(op: Any) -> Any:
+def _name(node: Node) -> str:
+    return node.variable.names[0] if node.variable else node.op.name
+
+
+def _shown(node: Node) -> Node:
     """A read of a variable is drawn as the variable."""
-    return variable_op(op.outputs[0]) or op
+    is_read = node.weights and node.kind in ("Identity", "ReadVariableOp")
+    return _shown(node.inputs[0].node) if is_read else node
 
 
 def _node(name: str, op: str, role: str, shape: str, inputs: list[str]) -> dict[str, Any]:
     return {"name": name, "op": op, "role": role, "shape": shape, "inputs": inputs}
 
 
-def _role(op: Any, losses: list[Any]) -> str:
-    if op in losses:
+def _role(node: Node, losses: list[Node]) -> str:
+    if node in losses:
         return "loss"
-    if op.type in VARIABLE_OPS:
+    if node.variable:
         return "variable"
-    if re.search("Placeholder|GetNext|Dequeue", op.type):
+    if re.search("Placeholder|GetNext|Dequeue", node.kind):
         return "input"
-    return "constant" if op.type == "Const" else "op"
+    return "constant" if node.kind == "Const" else "op"

@@ -1,153 +1,145 @@
-"""Reads from a TF1 graph what one Session.run will do."""
+"""What one execution of a graph does: a Session.run, or a stage of a tf.function."""
 
 from __future__ import annotations
 
-import re
-from typing import Any
+from typing import Any, Callable, NamedTuple, Sequence
 
-import tensorflow as tf
+from ..trace.events import EVALUATING, OUTSIDE, STARTING, TRAINING, Training
+from . import frames
+from .evidence import Dissection, Gradient, Slices, dense, edges_of, precision
+from .flow import Edge, Node, upstream, variables_in
+from .outputs import find_outputs
+from .tracked import Tracked
+from .tracker import Tracker
+from .writes import Write, classify
 
-from .forward import VARIABLE_OPS, ancestors
-
-v1 = tf.compat.v1
-
-_WRITE = re.compile(r"(Resource)?(Sparse)?Apply|Assign|(Resource)?Scatter|.*SliceAssign")
-_PASS_THROUGH = {"Identity", "Switch", "RefSwitch", "Enter", "RefEnter"}
-_RANDOM = re.compile(r".*(Random|Shuffle|TruncatedNormal|Multinomial)")
-_OPTIMIZER_INPUTS = {
-    *("alpha", "lr", "momentum", "beta1", "beta2", "epsilon", "rho"),
-    *("l1", "l2", "l2_shrinkage", "lr_power"),
-}
+# Executes the graph. Returns what the program asked for, and the values of the further edges.
+Execute = Callable[["Sequence[Edge]"], "tuple[Any, Sequence[Any]]"]
 
 
-class Gradient:
-    """One call of tf.gradients."""
+class Step(NamedTuple):
+    """What an optimizer is given."""
 
-    def __init__(self, losses: list[Any], sources: list[Any], results: list[Any]) -> None:
-        self.losses = losses
-        self.of = {
-            variable_op(source): result
-            for source, result in zip(sources, results)
-            if result is not None and variable_op(source)
-        }
-
-    def ops(self) -> set[Any]:
-        return {getattr(result, "values", result).op for result in self.of.values()}
-
-
-def variable_op(source: Any) -> Any:
-    """The variable behind a variable, or behind a tensor that reads or writes one."""
-    op = source.op
-    while op.type in _PASS_THROUGH or op.type == "ReadVariableOp" or _WRITE.match(op.type):
-        if not op.inputs:
-            return None
-        op = op.inputs[0].op
-    return op if op.type in VARIABLE_OPS else None
-
-
-def is_random(op: Any) -> bool:
-    return bool(_RANDOM.match(op.type)) and not op.type.startswith("Stateless")
+    applied: dict[Tracked, Edge | Slices]
+    settings: dict[str, Any]  # numbers, or edges where they have to be fetched
+    location: str | None = None
 
 
 class Plan:
-    """The variables that a run initializes, trains and otherwise writes."""
-
-    def __init__(self, graph: Any, fetches: list[Any], feeds: list[Any], known: list[Gradient]):
-        fed = {tensor.name for tensor in feeds}
-        roots = [getattr(each, "op", each) for each in fetches if each.name not in fed]
-        self.graph, self.feeds = graph, feeds
-        self.ops = ancestors(roots, feeds)
-        collections = v1.GraphKeys.GLOBAL_VARIABLES, v1.GraphKeys.TRAINABLE_VARIABLES
-        self.variables = {
-            variable.op: variable
-            for key in collections
-            for variable in graph.get_collection(key)
-            if variable.op in self.ops and variable.dtype.is_floating
-        }
-        writes = sorted((op for op in self.ops if _WRITE.match(op.type)), key=lambda op: op.name)
-        self.writes = [op for op in writes if op.inputs and self.target(op) in self.variables]
-        self.applies = [op for op in self.writes if "Apply" in op.type]
-        self.gradients = [gradient for gradient in known if gradient.ops() & self.ops]
-        self.sources = {self.target(op) for op in self.applies}
-        self.sources.update(op for gradient in self.gradients for op in gradient.of)
-        self.written_weights: list[Any] = []
-        self.plain = all(self._is_plain(op) for op in self.writes)
-        self.initializes = self.plain and any(self._initializes(op) for op in self.writes)
-        if not known and not self.applies and not self.plain:  # gradients worked out by hand
-            self.sources = {op for op in self.written() if self.variables[op].trainable}
-
-    @staticmethod
-    def target(write: Any) -> Any:
-        return variable_op(write.inputs[0])
-
-    def written(self) -> list[Any]:
-        targets = {self.target(op) for op in self.writes}
-        return [op for op in self.variables if op in targets]
-
-    def in_loop(self) -> bool:
-        """Whether one run makes many updates."""
-        entered = (op.inputs[0].op.type.endswith("Enter") for op in self.writes)
-        return any(entered)
-
-    def has_random_start(self, op: Any) -> bool:
-        return any(map(is_random, ancestors([self.variables[op].initializer])))
-
-    def is_random(self) -> bool:
-        """Whether the run draws at random, itself or through a queue or an iterator."""
-        if self.initializes:
-            return False
-        reads_input = any("Iterator" in op.type or "Dequeue" in op.type for op in self.ops)
-        if reads_input:
-            definition = self.graph.as_graph_def()
-            nodes = [
-                *definition.node,
-                *(n for f in definition.library.function for n in f.node_def),
+    def __init__(
+        self,
+        tracker: Tracker,
+        nodes: list[Node],
+        results: list[Edge],
+        gradients: list[Gradient],
+        steps: list[Step],
+        can_fetch: Callable[[Edge], bool] = lambda edge: True,
+        initializers: Sequence[Node] = (),
+    ) -> None:
+        self._tracker, self._gradients, self._steps = tracker, gradients, steps
+        self._can_fetch = can_fetch
+        written = [node for node in nodes if node.is_write]
+        self.writes = [classify(n)._replace(initializes=n in initializers) for n in written]
+        self._reads = variables_in(e.node for n in nodes for e in n.operands[n.is_write :])
+        self._reads += variables_in(edge.node for edge in results)
+        self._losses = [loss for gradient in gradients for loss in gradient.losses]
+        self._trained = [v for gradient in gradients for v in gradient.of]
+        self._trained += [v for step in steps for v in step.applied]
+        self._roots = self._losses
+        if not gradients and not tracker.has_gradients:  # then the step is all that there is to see
+            by_hand = [n for n, w in zip(written, self.writes) if _is_step(w, steps)]
+            self._roots = [node.operands[-1] for node in by_hand]
+            self._trained += variables_in(by_hand)
+        self.forward = upstream(edge.node for edge in self._roots)
+        self.trains = bool(self._roots)
+        self.graph: list[dict[str, Any]] | None = None
+        self._outputs = None
+        if not self.trains and not steps:
+            # Keras hands an evaluation's results to its metrics.
+            metrics = [
+                e for n in nodes if "Assign" in n.kind and not n.weights for e in n.inputs[1:]
             ]
-            if any("Shuffle" in node.op for node in nodes):
-                return True
-        return any(map(is_random, self.ops))
+            self._outputs = find_outputs([*results, *metrics], can_fetch)
+        starts = any(write.origin for write in self.writes) and not self._outputs
+        self._phase = TRAINING if self.trains else STARTING if starts else OUTSIDE
+        self._phase = EVALUATING if self._outputs else self._phase
+        self.location = next((step.location for step in steps if step.location), None)
+        self._used = list(dict.fromkeys([*self._trained, *variables_in(self.forward)]))
+        self._state = [w.variable for w in self.writes if w.origin is None and not w.from_gradient]
+        self._dissection: Dissection | None = None
 
-    def state(self) -> list[str]:
-        """Variables that the run changes, other than weights and the optimizer's own."""
-        slots = {variable_op(tensor) for op in self.applies for tensor in op.inputs}
-        others = [op for op in self.written() if op not in self.sources and op not in slots]
-        return [op.name for op in others if self.variables[op].shape.num_elements() > 1]
+    def run(self, execute: Execute) -> Any:
+        tracker = self._tracker
+        if self.trains:
+            tracker.before_forward()
+            tracker.prepare(self._used, self._trained, self.forward, False, self._state)
+        tracker.before_reading(self._reads)
+        tracker.before_writing(self.writes, self.trains)
+        wanted: Sequence[Edge] = self._outputs.edges if self._outputs else ()
+        looks = bool(self.trains or self._steps) and tracker.wants_evidence()
+        if looks:
+            wanted = self._evidence_edges()
+        earlier = tracker.draws.begin(self._phase)
+        try:
+            result, values = execute(wanted)
+        finally:
+            keys = tracker.draws.finish(earlier)
+        if looks:
+            self._take_evidence(dict(zip(wanted, values)))
+        if self.trains:
+            tracker.took_gradient(new_forward_pass=True)
+        if self.writes:
+            tracker.wrote(self.writes, self._training, self.location)
+        if self._outputs:
+            tracker.evaluated(self._outputs, values, frames.location(), keys)
+        return result
 
-    def settings(self) -> dict[str, Any]:
-        """The optimizer's settings, as tensors where they have to be fetched."""
-        if not self.applies:
-            return {}
-        op = self.applies[0]
-        inputs = {arg.name: tensor for arg, tensor in zip(op.op_def.input_arg, op.inputs)}
-        settings = {name: inputs[name] for name in _OPTIMIZER_INPUTS & set(inputs)}
-        if "use_nesterov" in op.node_def.attr:
-            settings["use_nesterov"] = op.get_attr("use_nesterov")
-        return {**settings, "class": op.type.partition("Apply")[2]}
+    def _training(self) -> Training:
+        known = self._steps[0].settings if self._steps else {}
+        settings = {name: value for name, value in known.items() if not isinstance(value, Edge)}
+        return Training(None, settings, precision(self.forward), self.graph)
 
-    def accumulator(self) -> Any:
-        """The variable that holds the first weight's squared gradients, if there is one."""
-        for op in self.applies[:1]:
-            for arg, tensor in zip(op.op_def.input_arg, op.inputs):
-                if arg.name == "ms" or (arg.name == "accum" and "Momentum" not in op.type):
-                    return self.variables.get(variable_op(tensor))
-        return None
+    def _evidence_edges(self) -> list[Edge]:
+        if self.trains and not self._dissection:
+            operations = self._tracker.job.operations
+            self._dissection = Dissection(
+                self._roots[0], bool(self._losses), operations, self._can_fetch
+            )
+        edges = list(self._dissection.edges) if self._dissection else []
+        for gradients in [g.of for g in self._gradients] + [s.applied for s in self._steps]:
+            edges += edges_of(gradients)
+        for step in self._steps[:1]:
+            edges += [value for value in step.settings.values() if isinstance(value, Edge)]
+        return list(filter(self._can_fetch, dict.fromkeys(edges)))
 
-    def applied(self) -> dict[Any, Any]:
-        return {
-            self.target(op): tensor
-            for op in self.applies
-            for arg, tensor in zip(op.op_def.input_arg, op.inputs)
-            if arg.name in ("grad", "delta") and "Sparse" not in op.type
-        }
+    def _take_evidence(self, values: dict[Edge, Any]) -> None:
+        tracker = self._tracker
+        if self._dissection:
+            tracker.note_evidence(self._dissection.evidence(values))
+        for gradient in self._gradients:
+            note_gradients(tracker, "gradients", gradient.of, values)
+        for step in self._steps:
+            note_step(tracker, step._replace(settings=self._steps[0].settings), values)
 
-    def _is_plain(self, write: Any) -> bool:
-        if write.type not in ("Assign", "AssignVariableOp"):
-            return False
-        sources = ancestors([write.inputs[1].op], self.feeds)
-        return self._initializes(write) or not any(op.type in VARIABLE_OPS for op in sources)
 
-    def _initializes(self, write: Any) -> bool:
-        value = write.inputs[-1]
-        if write is self.variables[self.target(write)].initializer:
-            return all(value is not tensor for tensor in self.feeds)
-        return any(op.type.startswith("Restore") for op in ancestors([value.op], self.feeds))
+def _is_step(write: Write, steps: list[Step]) -> bool:
+    return any(write.variable in step.applied for step in steps) or Tracker.is_hand_made(write)
+
+
+def note_gradients(
+    tracker: Tracker, name: str, gradients: dict[Tracked, Edge | Slices], values: dict[Edge, Any]
+) -> None:
+    known = {v: g for v, g in gradients.items() if all(e in values for e in edges_of({v: g}))}
+    tracker.note_evidence({name: {v.id: dense(g, values, v) for v, g in known.items()}})
+    if any(isinstance(gradient, Slices) for gradient in known.values()) and name == "applied":
+        tracker.note_evidence({"sparse": True})
+
+
+def note_step(tracker: Tracker, step: Step, values: dict[Edge, Any]) -> None:
+    note_gradients(tracker, "applied", step.applied, values)
+    settings = {
+        name: float(values[value]) if isinstance(value, Edge) else value
+        for name, value in step.settings.items()
+        if not isinstance(value, Edge) or value in values
+    }
+    tracker.note_evidence({"settings": settings})

@@ -1,4 +1,4 @@
-"""Every private name of TensorFlow and Keras that the recorder needs.
+"""Every private name of TensorFlow and Keras that the agent needs.
 
 tests/test_private_names.py fails when a release moves one.
 """
@@ -8,14 +8,18 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import sys
 from typing import Any, Callable, Iterator
 
+import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2
 from tensorflow.python import tf2
 from tensorflow.python.eager import context
 from tensorflow.python.framework import ops, tensor_shape
 from tensorflow.python.ops import control_flow_util
+
+from .patches import Patches
 
 TF2 = not tf.__version__.startswith("1.")
 
@@ -28,29 +32,33 @@ HOOKS = {
     "session_callable": (_PYTHON + "client.session", "BaseSession", "make_callable"),
     "keras_callable": (_PYTHON + "client.session", "BaseSession", "_make_callable_from_options"),
     "graph_gradients": (_PYTHON + "ops.gradients_util", None, "_GradientsHelper"),
-    "op_seed": (_PYTHON + "framework.random_seed", None, "get_seed"),
-    "file_open": (_PYTHON + "lib.io.file_io", "FileIO", "__init__"),
     "new_variable": (_PYTHON + "ops.variables", "VariableMetaclass", "__call__"),
-    "function_init": (_FUNCTIONS + "polymorphic_function", "Function", "__init__"),
-    "function_variables": (
-        _FUNCTIONS + "polymorphic_function",
-        "Function",
-        "_initialize_uninitialized_variables",
-    ),
+    "new_operation": (_PYTHON + "framework.ops", "Graph", "_create_op_helper"),
+    "new_loop": (_PYTHON + "ops.control_flow_ops", "WhileContext", "__init__"),
+    "eager_fast_path": (_PYTHON + "pywrap_tfe", None, "TFE_Py_FastPathExecute"),
+    "eager_execute": (_PYTHON + "pywrap_tfe", None, "TFE_Py_Execute"),
+    "function": (_FUNCTIONS + "polymorphic_function", "Function", "__call__"),
     "function_call": (_FUNCTIONS + "concrete_function", "ConcreteFunction", "_call_flat"),
     "function_context": (_FUNCTIONS + "function_context", None, "make_function_context"),
-    "generator_draw": (_PYTHON + "ops.stateful_random_ops", "Generator", "skip"),
+    "dropout": (_PYTHON + "ops.nn_ops", None, "_dropout" if TF2 else "dropout_v2"),
+    "dataset_shuffle": (_PYTHON + "data.ops.dataset_ops", "DatasetV2", "shuffle"),
     "v1_apply": (_PYTHON + "training.optimizer", "Optimizer", "apply_gradients"),
     "keras_apply": ("keras.src.optimizers.base_optimizer", "BaseOptimizer", "apply"),
-    "keras_draw": ("keras.src.random.seed_generator", "SeedGenerator", "next"),
     "tf_keras_apply": ("tf_keras.src.optimizers.optimizer", "_BaseOptimizer", "apply_gradients"),
     "tf_keras_old_apply": (
         "tf_keras.src.optimizers.legacy.optimizer_v2",
         "OptimizerV2",
         "apply_gradients",
     ),
+    "keras_layer": ("keras.src.layers.layer", "Layer", "__init__"),
+    "tf_keras_layer": ("tf_keras.src.engine.base_layer", "Layer", "__init__"),
+    "tf_keras_v1_layer": ("tf_keras.src.engine.base_layer_v1", "Layer", "__init__"),
+    "tf1_layer": (_PYTHON + "keras.engine.base_layer", "Layer", "__init__"),
 }
-SLICE_ASSIGN = "_strided_slice_assign"  # the method behind `variable[i].assign(...)`
+_DATASETS = ("tensorflow.python.data.", "tensorflow_core.python.data.")
+_OPAQUE = (tf.resource.as_datatype_enum, tf.variant.as_datatype_enum)
+_SQUARED_GRADIENTS = ("_velocities", "_accumulators", "_accumulated_grads")  # of Keras optimizers
+_SQUARED_GRADIENT_SLOTS = ("v", "ms", "accum", "rms", "accumulator")  # of TF1's, and of our ports
 
 
 @functools.lru_cache(None)
@@ -64,45 +72,185 @@ def hook(name: str) -> tuple[Any, str]:
     return (getattr(imported, owner) if owner else imported), attribute
 
 
-def module_of(name: str) -> str:
-    return HOOKS[name][0]
+def wrap_when_imported(patches: Patches, name: str, around: Callable[..., Any]) -> None:
+    patches.when_imported(HOOKS[name][0], lambda _: patches.wrap(*hook(name), around))
 
 
-def variable_classes() -> list[type]:
-    """Those of a variable made eagerly, and of one made inside a tf.function."""
-    module = _module("ops.resource_variable_ops")
-    return [module.ResourceVariable, module.UninitializedVariable]
+def generated_ops(name: str) -> Any:
+    """The module through which TensorFlow's Python makes a family of operations."""
+    return _module(f"ops.gen_{name}")
 
 
-def file_writers() -> list[tuple[Any, str]]:
-    """The functions that hand TensorFlow's C++ a path to change."""
-    file_io = _module("lib.io.file_io")
-    native = file_io._pywrap_file_io if TF2 else file_io.pywrap_tensorflow
-    changes = ["CreateDir", "RecursivelyCreateDir", "DeleteFile", "DeleteRecursively"]
-    writers = [(native, name) for name in [*changes, "RenameFile", "CopyFile"]]
-    checkpoints = _module("checkpoint.checkpoint" if TF2 else "training.tracking.util")
-    writers += [(tf.compat.v1.train.Saver, "save"), (checkpoints.TrackableSaver, "save")]
-    writers += [(tf.io.TFRecordWriter, "__init__"), (tf.compat.v1.summary.FileWriter, "__init__")]
-    if TF2:
-        writers += [(tf.summary, "create_file_writer"), (tf.io, "write_file")]
-    return writers
+def serial(op: Any) -> int:
+    """Rises in the order in which a graph's operations were made."""
+    return op._id
 
 
-def op_callbacks() -> Any:
-    return _module("framework.op_callbacks")
+def is_write_result(variable_class: type) -> bool:
+    """An assignment returns a new object, for the same variable."""
+    return variable_class.__name__ == "_UnreadVariable"
 
 
-def xla_update_slice(target: Any, values: Any, start: Any) -> Any:
-    xla = importlib.import_module("tensorflow.compiler.tf2xla.ops.gen_xla_ops")
-    return xla.xla_dynamic_update_slice(target, values, start)
+def is_fetchable(tensor: Any) -> bool:
+    """What lies inside a TF1 loop or branch is not."""
+    op = tensor.op
+    return op.graph.is_fetchable(op) and op._control_flow_context is None
+
+
+def is_stateful(op: Any) -> bool:
+    return op._is_stateful
+
+
+@functools.lru_cache(None)
+def input_count(kind: str) -> int:
+    return len(_module("framework.op_def_registry").get(kind).input_arg)
+
+
+def size(tensor: Any) -> int:
+    return tensor._num_elements()
+
+
+def is_eager_tensor(value: Any) -> bool:
+    return type(value) is ops.EagerTensor
+
+
+def signature(tensor: Any) -> tuple[int, tuple[int, ...]] | None:
+    """An eager tensor's dtype and shape. None for a handle, whose identity counts too."""
+    dtype = tensor._datatype_enum()
+    return None if dtype in _OPAQUE else (dtype, tensor._shape_tuple())
+
+
+def eager_tensor(array: np.ndarray) -> Any:
+    return ops.EagerTensor(array, "", None)
+
+
+def accessors(
+    execute: Callable[..., Any], handle: Any, dtype: Any, shape: list[int]
+) -> tuple[Callable[[], np.ndarray | None], Callable[[np.ndarray], None]]:
+    """The quickest ways to read and to assign an eager variable. No tape or graph sees them."""
+    eager, attributes = context.context()._handle, ("dtype", dtype.as_datatype_enum)
+    numpy_dtype = dtype.as_numpy_dtype
+
+    def read() -> np.ndarray | None:
+        try:
+            (tensor,) = execute(eager, "", "ReadVariableOp", [handle], attributes, 1)
+        except _module("eager.core")._NotOkStatusException:  # its tf.function has not run yet
+            return None
+        return np.asarray(tensor._numpy_internal())
+
+    def load(value: np.ndarray) -> None:
+        tensor = eager_tensor(np.asarray(value, numpy_dtype).reshape(shape))
+        execute(eager, "", "AssignVariableOp", [handle, tensor], attributes, 0)
+
+    return read, load
+
+
+def function_graph(op: Any, attribute: str) -> Any:
+    """The graph of the function that an operation calls, loops over or branches to."""
+    return op.graph._get_function(op.get_attr(attribute).name).graph
+
+
+def graph_size(graph: Any) -> int:
+    """How many operations it has so far."""
+    return graph.num_operations()
+
+
+def new_function_graph(name: str) -> Any:
+    return _module("framework.func_graph").FuncGraph(name)
+
+
+def copy_operation(graph: Any, op: Any, inputs: list[Any]) -> Any:
+    attributes = dict(op.node_def.attr)
+    for name, value in list(attributes.items()):
+        for function in [value.func, *value.list.func]:
+            if function.name:
+                graph._add_function_recursive(op.graph._get_function(function.name))
+        if name in ("_class", "_output_shapes"):
+            del attributes[name]
+    dtypes = [output.dtype for output in op.outputs]
+    return graph._create_op_internal(op.type, inputs, dtypes, name=op.name, attrs=attributes)
+
+
+def compile_graph(graph: Any) -> Any:
+    functions = _module("eager.polymorphic_function.atomic_function")
+    return functions.from_func_graph(f"tfparity_{ops.uid()}", graph, {})
+
+
+def compiled(concrete_function: Any) -> Any:
+    return concrete_function._inference_function
+
+
+def direct_call(execute: Callable[..., Any], function: Any, inline: bool) -> Callable[..., Any]:
+    """Executes a compiled function on flat inputs, as calling it would in the end."""
+    eager = context.context()
+    options = dict(eager.function_call_options.as_attrs())
+    if inline:
+        options["executor_type"] = "SINGLE_THREADED_EXECUTOR"
+    attributes = tuple(part for option in options.items() for part in option)
+    name, outputs = function.name.decode(), len(function.cached_definition.signature.output_arg)
+    functions = _module("eager.polymorphic_function.atomic_function")
+
+    def call(inputs: list[Any]) -> list[Any]:
+        try:
+            return execute(eager._handle, eager.device_name, name, inputs, attributes, outputs)
+        except _module("eager.core")._NotOkStatusException as status:
+            with functions.InterpolateRuntimeError(function):
+                raise _module("eager.core")._status_to_exception(status) from None
+
+    return call
+
+
+def in_dataset_function() -> bool:
+    """Whether the function being traced belongs to an input pipeline."""
+    frame: Any = sys._getframe()
+    while frame and not str(frame.f_globals.get("__name__")).startswith(_DATASETS):
+        frame = frame.f_back
+    return frame is not None
+
+
+def loop_over_iterators(patches: Patches) -> None:
+    """AutoGraph hides the body of a loop over a dataset inside that dataset. This keeps it a loop."""
+    loops = _module("autograph.operators.control_flow").for_loop_registry._registry
+    over_iterator = loops[_module("data.ops.iterator_ops").OwnedIterator]
+    patches.callback(loops.__setitem__, tf.data.Dataset, loops[tf.data.Dataset])
+    loops[tf.data.Dataset] = lambda dataset, *loop: over_iterator(iter(dataset), *loop)
+
+
+def run_in_order(loop: Any) -> None:
+    loop._parallel_iterations = 1
+
+
+def candidates(sampler: str, tensors: list[Any]) -> Any:
+    """The named tuple that a candidate sampler returns."""
+    name = f"_{sampler.title().replace('_', '')}Output"
+    return getattr(generated_ops("candidate_sampling_ops"), name)(*tensors)
+
+
+def is_recording() -> bool:
+    """Whether a gradient tape is."""
+    return _module("eager.record").could_possibly_record()
+
+
+def squared_gradient(optimizer: Any, variable: Any) -> Any:
+    """The slot by whose root an adaptive optimizer divides a variable's step, or None."""
+    with contextlib.suppress(Exception):  # an optimizer of the user's may have none of this
+        if hasattr(optimizer, "get_slot_names"):
+            names = set(optimizer.get_slot_names()) & set(_SQUARED_GRADIENT_SLOTS)
+            return optimizer.get_slot(variable, names.pop())
+        slots = getattr(optimizer, "_slots", {})
+        found = [slots[name] for name in _SQUARED_GRADIENT_SLOTS if name in slots]
+        found += [getattr(optimizer, name, None) for name in _SQUARED_GRADIENTS]
+        if hasattr(optimizer, "_index_dict"):
+            index = optimizer._index_dict[optimizer._var_key(variable)]
+        else:
+            index = optimizer._get_variable_index(variable)
+        if "Momentum" not in type(optimizer).__name__:
+            return next(filter(None, found))[index]
+    return None
 
 
 def eager_mode() -> Any:
     return context.eager_mode()
-
-
-def in_xla() -> bool:
-    return control_flow_util.GraphOrParentsInXlaContext(ops.get_default_graph())
 
 
 def in_v1_graph() -> bool:
@@ -111,7 +259,7 @@ def in_v1_graph() -> bool:
 
 def is_saving() -> bool:
     """Whether functions are being traced for a SavedModel."""
-    return _module("saved_model.save_context").in_save_context()
+    return TF2 and _module("saved_model.save_context").in_save_context()
 
 
 def off_tape() -> Any:
@@ -126,12 +274,16 @@ def keep_for_graph(value: Any) -> None:
         graph = getattr(graph, "outer_graph", None) if graph.building_function else None
 
 
-def python_op(function: Callable[..., Any], inputs: list[Any], dtypes: list[Any]) -> Any:
+def python_op(function: Callable[..., Any], inputs: list[Any], dtypes: list[Any]) -> list[Any]:
     """tf.numpy_function, without the AutoGraph wrapper that doubles the cost of a call."""
     keep_for_graph(function)
     token = _module("ops.script_ops")._py_funcs.insert(function)
-    made = tf.raw_ops.PyFunc(input=inputs, token=token, Tout=dtypes)
-    return made[0].op if dtypes else made
+    return tf.raw_ops.PyFunc(input=inputs, token=token, Tout=dtypes)
+
+
+def python_function(op: Any) -> Any:
+    """What a PyFunc operation calls."""
+    return _module("ops.script_ops")._py_funcs._funcs.get(op.get_attr("token").decode())
 
 
 def optimized_variables(keras_optimizer: Any) -> list[Any]:

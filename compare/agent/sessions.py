@@ -3,177 +3,209 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 import numpy as np
 import tensorflow as tf
 
-from . import forward, frames, private
+from . import frames, private
 from .calls import Call, Runner
+from .evidence import Gradient
+from .flow import Edge, Node
+from .graphs import GraphNodes, variable_op
 from .patches import Patches
 from .picture import picture
-from .plans import Gradient, Plan
-from .recorder import Recorder, Write
-from .watched import Watched, plain
+from .plans import Plan, Step
+from .tracked import Tracked
+from .tracker import Tracker
+
+v1 = tf.compat.v1
+
+_OPTIMIZER_INPUTS = {
+    *("alpha", "lr", "momentum", "beta1", "beta2", "epsilon", "rho"),
+    *("l1", "l2", "l2_shrinkage", "lr_power"),
+}
 
 
 class Sessions:
-    def __init__(self, patches: Patches, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, patches: Patches, tracker: Tracker) -> None:
+        self._tracker = tracker
         self._runner = Runner(patches, self._run)
-        self._gradients: list[Gradient] = []
-        self._watched: dict[tuple[Any, Any], Watched] = {}
-        self._new_forward_pass = False
+        self._gradients: list[tuple[list[Any], list[Any], list[Any]]] = []
+        self._made: dict[Any, tuple[Any, bool, str | None]] = {}  # variables, by operation
+        self._tracked: dict[tuple[Any, Any], Tracked] = {}
+        self._last: dict[Tracked, np.ndarray] = {}  # values that outlive their session
+        self._batch: dict[Tracked, Any] = {}  # values just read, by a run that is ours
+        self.obstacle: str | None = None
+        patches.wrap(*private.hook("new_variable"), self._create)
         patches.wrap(*private.hook("graph_gradients"), self._take_gradients)
         patches.wrap(*private.hook("session_close"), self._close)
         patches.wrap(*private.hook("session_callable"), _make_callable)
         patches.wrap(*private.hook("keras_callable"), _make_keras_callable)
 
+    def _create(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        variable = original(*args, **kwargs)
+        if not private.is_write_result(args[0]) and private.in_v1_graph():
+            self._made[variable.op] = variable, frames.in_optimizer_or_metric(), frames.made_at()
+        return variable
+
     def _take_gradients(self, original: Any, ys: Any, xs: Any, *args: Any, **kwargs: Any) -> Any:
         results = original(ys, xs, *args, **kwargs)
-        if not tf.compat.v1.get_default_graph().building_function:
-            losses = [y for y in tf.nest.flatten(ys) if hasattr(y, "op")]
-            self._gradients.append(Gradient(losses, tf.nest.flatten(xs), results))
+        losses = [y for y in tf.nest.flatten(ys) if hasattr(y, "op")]
+        if losses and not v1.get_default_graph().building_function:
+            self._gradients.append((losses, tf.nest.flatten(xs), results))
         return results
 
     def _close(self, close: Callable[[Any], None], session: Any) -> None:
-        self._recorder.verify([v for (s, _), v in list(self._watched.items()) if s is session])
+        self._tracker.look()
+        for (owner, _), variable in list(self._tracked.items()):
+            value = variable.read() if owner is session and not variable.auxiliary else None
+            if value is not None:
+                self._last[variable] = value
         close(session)
 
     def _run(self, call: Call, proceed: Callable[[], Any], fetches: Any, feed_dict: Any) -> Any:
         if call.notes is None:
             call.notes = self._study(call)
-        plan, used, write, read = call.notes
-        recorder = self._recorder
-        if plan.initializes:
-            result = proceed()
-            recorder.renew(write.variables)
-            return result
-        if plan.sources:
-            recorder.used, self._new_forward_pass = used, True
-            if not all(variable.has_trained for variable in used):
-                recorder.ready()
-        if plan.sources and recorder.wants_evidence():
-            result = self._run_for_evidence(call, fetches, feed_dict)
-        else:
-            result = proceed()
-        if write.variables and write.variables[0].trained:
+        plan, written = call.notes
+        if plan is None:
+            return proceed()
+
+        def execute(wanted: Sequence[Edge]) -> tuple[Any, Sequence[Any]]:
+            self._batch = {}
+            if not wanted:
+                return proceed(), ()
+            both = fetches, [edge.tensor for edge in wanted]
+            wider = self._runner.call(call.session, both, feed_dict)
+            assert wider
+            return wider.run(both, feed_dict)
+
+        result = plan.run(execute)
+        if plan.trains and written:
             # Fetching a variable in the same run as its update is a race, so this is a second run.
-            values = read()
-            write.opens, self._new_forward_pass = self._new_forward_pass, False
-            kept = recorder.write(write, values)
-            if kept is not values:
-                for op, value in zip(plan.written_weights, kept):
-                    self._load(call.session, plan.variables[op], value)
+            self._batch = written()
+            self._tracker.look()
         return result
 
-    def _study(self, call: Call) -> tuple[Plan, list[Watched], Write, Callable[[], Any]]:
-        session, recorder = call.session, self._recorder
-        known = [g for g in self._gradients if g.losses and g.losses[0].graph is session.graph]
-        plan = Plan(session.graph, call.fetches, call.feeds, known)
-        watched = {op: self._watch(session, plan, op) for op in plan.variables}
-        if plan.is_random():
-            recorder.saw_randomness("tensorflow")
-        if plan.in_loop():
-            recorder.unseen = "trains inside a tf.while_loop, where updates cannot be watched"
-        for op in plan.sources & set(watched):
-            watched[op].trained = True
-        written = plan.written()
-        plan.written_weights = [op for op in written if watched[op].trained or plan.initializes]
-        used = [
-            variable
-            for op, variable in watched.items()
-            if variable.trained or (op not in written and (variable.trainable or variable.random))
+    def _study(self, call: Call) -> tuple[Plan | None, Callable[[], dict[Tracked, Any]] | None]:
+        session, graph = call.session, call.session.graph
+        variables = {v.op: v for v in graph.get_collection(v1.GraphKeys.GLOBAL_VARIABLES)}
+        local = set(map(id, graph.get_collection(v1.GraphKeys.LOCAL_VARIABLES)))
+
+        def track(op: Any) -> Tracked | None:
+            variable = self._made[op][0] if op in self._made else variables.get(op)
+            if (
+                variable is None
+                or not variable.dtype.is_floating
+                or not variable.shape.num_elements()
+            ):
+                return None
+            return self._track(session, variable, id(variable) in local and not variable.trainable)
+
+        known = [g for g in self._gradients if g[0][0].graph is graph]
+        ends = [
+            getattr(r, "values", r) for _, _, results in known for r in results if r is not None
         ]
-        variables = [watched[op] for op in plan.written_weights]
-        write = Write(variables, call, False, plan.plain, frames.location())
-        if plan.sources:
-            recorder.state.update(plan.state())
-            write.settings = {name: _static(value) for name, value in plan.settings().items()}
-            names = frames.python_names()
-            for op, variable in plan.variables.items():
-                watched[op].call_it(names.get(id(variable)))
-            taken = {op.name for op in plan.ops}
-            called = {op: v.names[0] for op, v in watched.items() if v.names[0] not in taken}
-            recorder.graph = recorder.graph or picture(plan, called)
-        tensors = [
-            session.graph.as_graph_element(plan.variables[op]) for op in plan.written_weights
-        ]
+        built = GraphNodes(call.fetches, call.feeds, track, {tensor.op for tensor in ends})
+        if not any(node.variable for node in built.nodes):
+            return None, None
+        gradients = list(filter(None, (self._gradient(built, *each) for each in known)))
+        self._tracker.has_gradients |= bool(gradients)
+        writes = [node for node in built.nodes if node.is_write]
+        if any(node.op.inputs[0].op.type.endswith("Enter") for node in writes):
+            self.obstacle = (
+                "A program trains inside a TF1 tf.while_loop, where updates cannot be watched. "
+                "Make each update a Session.run of its own."
+            )
+        plan = Plan(
+            self._tracker,
+            built.nodes,
+            [built.edge(each) for each in call.fetches if not isinstance(each, tf.Operation)],
+            gradients,
+            [self._step(session, node) for node in writes if "Apply" in node.kind],
+            lambda edge: private.is_fetchable(edge.tensor),
+            [node for node in writes if self._initializes(node, call)],
+        )
+        if not plan.trains:
+            return plan, None
+        if not self._tracker.count:
+            plan.graph = picture(built.nodes, plan.forward, [g.losses[0].node for g in gradients])
+        changed = {
+            n.variable: variable_op(n.op.inputs[0]) for n in writes if not n.variable.auxiliary
+        }
+        tensors = [graph.as_graph_element(self._made[op][0]) for op in changed.values()]
         prepare = functools.lru_cache(None)(
             lambda: self._runner.prepare(session, [], tensors, True)
         )
-        return plan, used, write, lambda: prepare()()
+        return plan, (lambda: dict(zip(changed, prepare()()))) if changed else None
 
-    def _watch(self, session: Any, plan: Plan, op: Any) -> Watched:
-        if (session, op) not in self._watched:
-            variable = plan.variables[op]
-            read = functools.partial(self._read, session, variable)
-            watched = Watched(variable, read, functools.partial(self._load, session, variable))
-            watched.random = plan.has_random_start(op)
-            self._watched[session, op] = watched
-            self._recorder.add(watched)
-        return self._watched[session, op]
+    def _initializes(self, write: Node, call: Call) -> bool:
+        """`Variable.load` runs the initializer too, and feeds it."""
+        variable = self._made[variable_op(write.op.inputs[0])][0]
+        return write.op is variable.initializer and all(
+            write.op.inputs[1] is not t for t in call.feeds
+        )
 
-    def _read(self, session: Any, variable: Any) -> Any:
-        try:
-            return np.asarray(self._runner.ordinary_run(session, variable))
-        except (RuntimeError, tf.errors.OpError):  # closed, or not initialized
-            return None
-
-    def _load(self, session: Any, variable: Any, value: np.ndarray) -> None:
-        assign = variable.initializer
-        self._runner.ordinary_run(session, assign, {assign.inputs[1]: value})
-
-    def _run_for_evidence(self, call: Call, fetches: Any, feed_dict: Any) -> Any:
-        plan, session = call.notes[0], call.session
-        losses = [loss for gradient in plan.gradients for loss in gradient.losses]
-        # Where the gradient is worked out by hand, the data are found on the way to the step.
-        root = [*losses, *(write.inputs[-1] for write in plan.writes)][0]
-        data, meetings, terms, facts = forward.dissect(root, forward.graph_producer)
-        settings = plan.settings()
-        wanted = {
-            "losses": losses,
-            "terms": terms if losses else [],
-            "gradients": {op: g for each in plan.gradients for op, g in each.of.items()},
-            "applied": plan.applied(),
-            "data": list(filter(session.graph.is_fetchable, data)),
-            "meetings": list(filter(session.graph.is_fetchable, meetings)),
-            "settings": {name: value for name, value in settings.items() if tf.is_tensor(value)},
+    @staticmethod
+    def _gradient(
+        built: GraphNodes, losses: list[Any], sources: list[Any], results: list[Any]
+    ) -> Gradient | None:
+        of = {
+            built.variable(variable_op(source)): built.gradient(result)
+            for source, result in zip(sources, results)
+            if result is not None and built.has(getattr(result, "values", result))
         }
-        if plan.accumulator() is not None:
-            settings["accumulator"] = self._read(session, plan.accumulator()).flat[0]
-        result, found = self._runner.ordinary_run(session, (fetches, wanted), feed_dict)
+        of.pop(None, None)
+        return Gradient([built.edge(loss) for loss in losses], of) if of else None
 
-        def by_id(name: str) -> dict[str, np.ndarray]:
-            pairs = ((self._watched.get((session, op)), value) for op, value in found[name].items())
-            return {each.id: _dense(value, each.shape) for each, value in pairs if each}
+    def _step(self, session: Any, apply: Node) -> Step:
+        op = apply.op
+        inputs = {arg.name: edge for arg, edge in zip(op.op_def.input_arg, apply.inputs)}
+        settings: dict[str, Any] = {"class": op.type.partition("Apply")[2]}
+        settings.update((name, inputs[name]) for name in _OPTIMIZER_INPUTS & set(inputs))
+        for name, edge in list(settings.items())[1:]:
+            known = tf.get_static_value(edge.tensor) if edge.node.kind != "Placeholder" else None
+            settings[name] = edge if known is None else float(known)
+        if apply.attribute("use_nesterov") is not None:
+            settings["use_nesterov"] = apply.attribute("use_nesterov")
+        slot = inputs.get("ms") or ("Momentum" not in op.type and inputs.get("accum"))
+        squares = slot.node.variable.read() if slot and slot.node.variable else None
+        if squares is not None:
+            settings["accumulator"] = float(squares.flat[0])
+        gradient = inputs.get("grad") or inputs["delta"]
+        if "indices" in inputs:
+            gradient = GraphNodes.slices(gradient, inputs["indices"])
+        assert apply.variable
+        return Step({apply.variable: gradient}, settings)
 
-        clues: dict[str, Any] = {
-            "applied": by_id("applied"),
-            "settings": {**settings, **found["settings"]},
-        }
-        if losses or not plan.applies:
-            clues.update(forward.data_clues(found["data"], [m.shape for m in found["meetings"]]))
-        if losses:
-            loss, *parts = (float(np.sum(each)) for each in found["losses"][:1] + found["terms"])
-            clues.update(facts, loss=loss, terms=parts, gradients=by_id("gradients"))
-        self._recorder.clues.update(clues)
-        return result
+    def _track(self, session: Any, variable: Any, is_metric: bool) -> Tracked:
+        if (session, variable.op) in self._tracked:
+            return self._tracked[session, variable.op]
+        _, auxiliary, location = self._made.setdefault(variable.op, (variable, False, None))
 
+        def read() -> np.ndarray | None:
+            if tracked in self._batch:
+                return self._batch[tracked]
+            try:
+                return np.asarray(self._runner.ordinary_run(session, variable))
+            except (RuntimeError, tf.errors.OpError):  # closed, or not initialized
+                return self._last.get(tracked)
 
-def _static(value: Any) -> Any:
-    if not tf.is_tensor(value):
-        return value
-    known = tf.get_static_value(value)
-    return None if known is None else float(known)
+        def load(value: np.ndarray) -> None:
+            self._batch.pop(tracked, None)
+            if not private.is_closed(session):
+                assign = variable.initializer
+                self._runner.ordinary_run(session, assign, {assign.inputs[1]: value})
 
-
-def _dense(gradient: Any, shape: list[int]) -> np.ndarray:
-    if not hasattr(gradient, "indices"):
-        return plain(gradient)
-    dense = np.zeros(shape)
-    np.add.at(dense, gradient.indices, gradient.values)
-    return dense
+        shape, dtype = [int(side) for side in variable.shape], variable.dtype.base_dtype.name
+        trainable = bool(variable.trainable)
+        tracked = Tracked(
+            variable.op.name, shape, dtype, read, load, trainable, auxiliary or is_metric
+        )
+        tracked.python_id, tracked.made_at = id(variable), location
+        self._tracked[session, variable.op] = tracked
+        self._tracker.add(tracked)
+        return tracked
 
 
 def _make_callable(_: Any, session: Any, fetches: Any, feed_list: Any = None, **__: Any) -> Any:

@@ -1,44 +1,73 @@
-"""Runs a program under the recorder."""
+"""Runs a program under the hooks."""
 
 from __future__ import annotations
 
-import itertools
+import functools
 import os
 import sys
-from typing import Any, Callable
+from dataclasses import replace
+from typing import Any, Callable, Iterator
 
-from . import private
+from ..trace.events import End, Event
+from ..trace.jobs import Job
+from ..trace.reader import Reader
+from . import frames, private
 from .crashes import describe
 from .draws import Draws
-from .messages import End, Job
+from .eager import Eager
+from .follower import Follower
+from .functions import Functions
+from .inputs import watch_inputs
+from .numpy_draws import NumPyDraws
 from .patches import Patches
-from .recorder import Recorder, Stop
 from .sessions import Sessions
+from .shuffles import share_shuffles
 from .tapes import Tapes
+from .tensorflow_draws import TensorFlowDraws
+from .tf1 import caveats
+from .tracker import Stop, Tracker
+from .writer import Writer
+
+_LAYERS = ("keras_layer", "tf_keras_layer", "tf_keras_v1_layer") if private.TF2 else ("tf1_layer",)
 
 
-def watch(program: Callable[[], Any], job: Job, send: Callable[[Any], Any]) -> None:
-    """Sends the program's trace. It ends with End, or with Redo."""
+def watch(
+    program: Callable[[], Any],
+    job: Job,
+    send: Callable[[Any], None],
+    legacy: Iterator[Event] | None = None,
+) -> None:
+    """Sends the program's trace. Given the legacy trace, follows that and sends a Pass."""
+    sink = Writer(send) if legacy is None else Follower(job, Reader(legacy), send)
+    draws = Draws(job, sink.event)
+    tracker = Tracker(job, sink, draws)
+    files: dict[str, str] = {}
+    if isinstance(sink, Follower):
+        draws.offered = sink.offered_draws
     with Patches() as patches:
-        recorder = Recorder(job, send, Draws(patches, job.start_draws))
-        Sessions(patches, recorder)
-        tapes = Tapes(patches, recorder) if private.TF2 else None
-        _fix_tensorflow_seeds(patches, job, tapes)
+        sessions = Sessions(patches, tracker)
+        eager = Eager(patches, tracker) if private.TF2 else None
+        if eager:
+            Tapes(patches, eager)
+            Functions(patches, eager)
+        NumPyDraws(patches, draws)
+        hooks = (eager.muted, eager.drew) if eager else ()
+        share_shuffles(patches, TensorFlowDraws(patches, draws, *hooks))
+        _note_lines(patches, job)
+        if job.digests:
+            watch_inputs(patches, files)
         pid = os.getpid()
         patches.wrap(os, "_exit", lambda end, code: (sys.exit if os.getpid() == pid else end)(code))
+        tracker.epilogue = lambda end: replace(
+            end, files=files, obstacle=sessions.obstacle or " ".join(caveats) or None
+        )
         try:
             end = call_program(program)
-            if recorder.ended:
-                return
-            if end.error and job.xla and "PyFunc" in end.error and "XLA" in end.error:
-                recorder.redo(xla=False)
-            by_hand = tapes and tapes.assigned_without_gradient and not job.tapeless
-            if by_hand and not recorder.count and not end.error:
-                recorder.redo(tapeless=True)
-            recorder.verify(recorder.variables)
-            recorder.end(end)
+            if eager and not end.error:
+                eager.finish_evaluation()
+            tracker.end(end)
         except Stop:
-            pass
+            tracker.end(End(stopped=True))
 
 
 def call_program(program: Callable[[], Any]) -> End:
@@ -55,14 +84,17 @@ def call_program(program: Callable[[], Any]) -> End:
     return End()
 
 
-def _fix_tensorflow_seeds(patches: Patches, job: Job, tapes: Tapes | None) -> None:
-    """Makes unseeded draws the same each time that one side runs."""
-    counter = itertools.count(1)
+def _note_lines(patches: Patches, job: Job) -> None:
+    """Remembers which line made each layer, and for evidence each operation."""
+    patches.callback(frames.forget_layers)
+    for name in _LAYERS:
+        private.wrap_when_imported(patches, name, frames.note_layer)
+    if job.evidence:
+        patches.wrap(
+            *private.hook("new_operation"), functools.partial(_note_operation, job.operations)
+        )
 
-    def get_seed(original: Callable[..., Any], op_seed: Any) -> Any:
-        if tapes:
-            tapes.saw_draw()
-        seeds = original(op_seed)
-        return (1 if job.legacy else 2, next(counter)) if seeds[0] is None else seeds
 
-    patches.wrap(*private.hook("op_seed"), get_seed)
+def _note_operation(settings: bool, original: Any, graph: Any, op: Any, *a: Any, **k: Any) -> None:
+    original(graph, op, *a, **k)
+    op.tfparity_caller = frames.caller(settings)

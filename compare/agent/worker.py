@@ -31,16 +31,21 @@ def ours(module: str) -> Any:
 
 
 def obey(reader: IO[bytes], writer: IO[bytes]) -> None:
-    """Runs the script once, under the recorder."""
-    messages = ours("agent.messages")
-    order = messages.read_message(reader)
+    """Runs the script once, under the observer that the job names."""
+    codec = ours("trace.codec")
+    order = codec.read_message(reader)
+    job = order["job"]
 
-    def send(message: Any) -> Any:
+    def send(message: object) -> None:
         try:
-            messages.write_message(writer, message)
-            asks = isinstance(message, messages.QUESTIONS) and not order["job"].legacy
-            return messages.read_message(reader) if asks else None
-        except (EOFError, OSError):  # the check is over
+            codec.write_message(writer, message)
+        except OSError:  # the check is over
+            end_now(0)
+
+    def receive() -> object:
+        try:
+            return codec.read_message(reader)
+        except (EOFError, OSError):
             end_now(0)
 
     end_now = os._exit
@@ -49,8 +54,10 @@ def obey(reader: IO[bytes], writer: IO[bytes]) -> None:
     with ours("agent.patches").Patches() as patches:
         ours("agent.plots").never_wait(patches)
         where = order["script"], seen_as, order["args"], order["cells"]
-        observer = ours(order["job"].observer)
-        observer.watch(lambda: ours("agent.source").run_source(*where), order["job"], send)
+        legacy = [iter(receive, None)] if job.follows else []
+        ours(job.observer).watch(
+            lambda: ours("agent.source").run_source(*where), job, send, *legacy
+        )
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
             stream.flush()

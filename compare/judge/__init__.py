@@ -1,1 +1,1 @@
-"""Traces in, verdict and causes out. NumPy only."""
+"""Decides, from arrays alone, whether two programs agree. Start at decide.py."""

@@ -1,78 +1,148 @@
-"""The numbers of a result: counts, final coefficients, the largest difference, and what to draw."""
+"""The numbers of a result: counts, final coefficients, the largest residual, and what to draw."""
 
 import numpy as np
 
-from ..result import Difference, Gaps, Node, Result, Series, Updates
-from .follower import SMALL_MODEL, Follower
-from .legacy import Side
-from .rounding import Finding
+from ..matching.transforms import Link, Whole
+from ..result import (
+    Coefficients,
+    Difference,
+    Exhibits,
+    Gaps,
+    Node,
+    Outcome,
+    Partners,
+    Result,
+    Series,
+    Updates,
+)
+from ..trace.jobs import DRIFT, EVALUATION, Doubt, Pass, Side
+from . import starts
+from . import tolerances as t
+from .paired import PairedRun
 
-_POINTS = 1500
 
+def figures(run: PairedRun, name: str, outcome: Outcome) -> Result:
+    own = run.free or run.first
+    whole = run.judged if outcome.verdict == "equivalent" else run.first
+    stopped_early = whole.impatient or whole.repeat
 
-def fill_in(result: Result, free: Follower, limit: int | None) -> None:
-    def known(side: Side) -> bool:
-        return side.end is not None and (not side.end.stopped or side.count == limit)
+    def count(side: Side) -> int | None:
+        return (
+            None
+            if side.end.stopped and (stopped_early or side.count != whole.compared)
+            else side.count
+        )
 
-    old, new = free.legacy, free.eager
+    result = Result(name, outcome.verdict, outcome.summary, traceback=outcome.traceback)
+    result.first_difference, result.causes = outcome.first_difference, outcome.causes
     result.updates = Updates(
-        legacy=old.count if known(old) else None, eager=new.count if known(new) else None
+        legacy=count(whole.legacy), eager=count(whole.eager) if whole.compared >= 0 else None
     )
-    result.runs = old.runs if known(old) else None
-    result.locations = {
-        "legacy": old.starts[0].location if old.starts else None,
-        "eager": new.starts[0].location if new.starts else None,
-    }
-    if old.starts and old.starts[0].graph:
-        result.exhibits.graph = [Node(**node) for node in old.starts[0].graph]
-    if not free.alignments:
-        return
-    alignment = free.alignment
-    if alignment.legacy_width <= SMALL_MODEL:
-        result.coefficients["names"] = alignment.names(SMALL_MODEL)
-        if known(old) and old.starts[-1] is alignment.layout.start and old.last_row is not None:
-            result.coefficients["legacy"] = old.last_row.tolist()
-        if known(new) and free.is_aligned and new.last_row is not None:
-            values = np.where(alignment.paired, alignment.eager(new.last_row), np.nan)
-            result.coefficients["eager"] = values[: alignment.legacy_width].tolist()
-    if len(free.samples) > 1:
-        updates, legacy, eager = map(np.array, zip(*free.samples))
-        first = free.alignments[1]
-        eager = np.where(first.paired[: eager.shape[1]], eager, np.nan)
-        result.exhibits.paths = Series(updates, legacy, eager)
-        result.exhibits.path_names = first.names(SMALL_MODEL)
-
-
-def fill_in_difference(result: Result, finding: Finding) -> None:
-    """At the first departure, or else where the two came nearest to one."""
-    accounts = finding.accounts
-    if not len(accounts):
-        return
-    observed, allowed = accounts.observed, accounts.allowed
-    if finding.gradual:
-        observed, allowed = accounts.drift, accounts.drift_allowed
-    if (finding.departure or 0) > len(accounts):  # one side's update is NaN or infinite
-        observed = np.vstack([observed, np.full(observed.shape[1], np.inf)])
-        allowed = np.vstack([allowed, allowed[-1]])
-    with np.errstate(all="ignore"):
-        ratio = np.nan_to_num(observed / allowed)
-    rows = np.arange(len(ratio))
-    worst = np.where(ratio.any(axis=1), ratio.argmax(axis=1), allowed.argmax(axis=1))
-    observed, allowed, ratio = observed[rows, worst], allowed[rows, worst], ratio[rows, worst]
-    departure = (finding.departure or 0) - 1
-    at = departure if 0 <= departure < len(rows) else int(ratio.argmax())
-    result.difference = Difference(observed=float(observed[at]), allowed=float(allowed[at]))
-
-    edges = np.unique([0, *np.geomspace(1, len(rows), _POINTS).round().astype(int), at, at + 1])
-    kept = [first + int(ratio[first:last].argmax()) for first, last in zip(edges, edges[1:])]
-    result.exhibits.gaps = Gaps(np.array(kept) + 1, observed[kept], allowed[kept])
-
-
-def loss_curves(examined: Follower) -> Series | None:
-    old, new = examined.legacy.evidence, examined.eager.evidence
-    points = [
-        (update - 1, old[update].loss, new[update].loss)
-        for update in sorted(old.keys() & new.keys())
-        if old[update].loss is not None and new[update].loss is not None
+    result.runs = whole.legacy.end.runs if result.updates["legacy"] is not None else None
+    result.locations = _locations(run, outcome)
+    result.coefficients = _coefficients(run, own, result.updates)
+    result.pairing = _pairing(run.judged)
+    failing = [d for d in run.doubts if d.update == outcome.first_difference]
+    failing = failing or [
+        d for d in [run.judged.drift] if d and d.update == outcome.first_difference
     ]
+    gaps = _gaps(
+        run.first if outcome.verdict == "different" and run.first.lockstep else run.judged,
+        run,
+        failing,
+    )
+    result.difference = _difference(gaps, failing)
+    graph = own.legacy.training.graph
+    result.exhibits = Exhibits(
+        paths=own.paths
+        and len(own.paths.updates) > 1
+        and Series(own.paths.updates, *own.paths.values.transpose(1, 0, 2))
+        or None,
+        path_names=own.path_names or None,
+        losses=_losses(run.losses) if run.losses else None,
+        gaps=gaps,
+        graph=[Node(**node) for node in graph] if graph else None,
+    )
+    return result
+
+
+def _locations(run: PairedRun, outcome: Outcome) -> dict[str, str | None]:
+    found = [run.first.legacy.training.location, run.first.eager.training.location]
+    for each in run.examined.comparisons if run.examined else ():
+        if each.update == outcome.first_difference:
+            found = [a.evidence.location or b for a, b in zip((each.old, each.new), found)]
+    return dict(zip(["legacy", "eager"], found))
+
+
+def _coefficients(run: PairedRun, own: Pass, updates: Updates) -> Coefficients:
+    """Only values that a program really held: not those from a start that it would not have had."""
+    old, new = own.legacy.final, own.eager.final
+    if updates["legacy"] is None:
+        old = None
+    if any(map(starts.differs, run.starts)):
+        new = None
+    size = sum(variable.size for variable in own.legacy.variables if variable.trained)
+    is_small = own.names and (len(own.names) < t.SMALL_MODEL or size == t.SMALL_MODEL)
+    return Coefficients(
+        names=own.names if is_small else None,
+        legacy=old.tolist() if is_small and old is not None else None,
+        eager=new.tolist() if is_small and new is not None else None,
+        least_squares=None,
+    )
+
+
+def _pairing(run: Pass) -> list[Partners] | None:
+    """None where it is obvious: whole variables, in the order in which they were made."""
+    links = sorted(run.paired, key=lambda link: int(link.id))
+    trained = {variable.id for variable in run.eager.variables if variable.trained}
+    order = [int(link.partners[0]) for link in links if link.id in trained]
+    if order == sorted(order) and all(map(_is_plain, links)):
+        return None
+    return [Partners(legacy=str(link.source), eager=link.name) for link in links]
+
+
+def _is_plain(link: Link) -> bool:
+    return isinstance(link.source, Whole)
+
+
+def _gaps(shown: Pass, run: PairedRun, failing: list[Doubt]) -> Gaps | None:
+    """The worst residual of each stretch of updates. What was excused counts as within tolerance."""
+    if shown.residuals is None:
+        return None
+    points = dict(zip(shown.residuals.updates.tolist(), shown.residuals.values.tolist()))
+    since = failing[0].update if failing else np.inf
+    for doubt in [*(d for d in shown.doubts if d.update > since), *failing]:
+        residual, tolerance = _worst(doubt)
+        known = points.get(doubt.update)
+        if doubt.stage != EVALUATION and (not known or residual * known[1] > known[0] * tolerance):
+            points[doubt.update] = [residual, tolerance]
+    updates = np.array(sorted(points))
+    return Gaps(updates, *np.array([points[update] for update in updates]).T)
+
+
+def _worst(doubt: Doubt) -> tuple[float, float]:
+    index = (
+        int(np.argmax(np.abs(doubt.residuals) / doubt.tolerances))
+        if doubt.stage in (DRIFT, EVALUATION)
+        else 0
+    )
+    return abs(float(doubt.residuals[index])), float(doubt.tolerances[index])
+
+
+def _difference(gaps: Gaps | None, failing: list[Doubt]) -> Difference | None:
+    """At the first divergence, or else where the two came nearest to one."""
+    if failing:
+        observed, allowed = max(
+            map(_worst, failing), key=lambda each: each[0] / (each[1] or 1e-300)
+        )
+        return Difference(observed=observed, allowed=allowed)
+    if gaps is None:
+        return None
+    at = int(np.argmax(gaps.observed / gaps.allowed))
+    return Difference(observed=float(gaps.observed[at]), allowed=float(gaps.allowed[at]))
+
+
+def _losses(run: Pass) -> Series | None:
+    losses = [(c.update - 1, c.old.evidence.loss, c.new.evidence.loss) for c in run.comparisons]
+    points = [point for point in losses if None not in point]
     return Series(*map(np.array, zip(*points))) if len(points) > 1 else None

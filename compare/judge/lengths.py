@@ -3,29 +3,28 @@
 import itertools
 
 from ..result import Cause
-from .follower import Follower
+from ..trace.jobs import Pass
 
 
-def unequal_lengths(free: Follower) -> tuple[str, Cause] | None:
+def unequal_lengths(run: Pass) -> tuple[str, Cause] | None:
     """What the longer side does once the other has stopped, and that as a cause."""
-    old, new = free.legacy, free.eager
-    if old.end is None or new.end is None:
-        return None
-    runs = list(itertools.zip_longest(old.runs, new.runs, fillvalue=0))
-    for number, (ours, theirs) in enumerate(runs, 1):
-        if ours != theirs:
-            name, side = ("legacy program", old) if ours > theirs else ("rewrite", new)
-            cut_short = side.end and side.end.stopped and number == len(side.runs)
-            least = "at least " if cut_short else ""
-            where = f"in training run {number}, " if len(runs) > 1 else ""
-            counts = [
-                f"{least * (count == max(ours, theirs))}{count:,}" for count in (ours, theirs)
-            ]
-            cause = Cause(
-                "step-count",
-                f"{where}the legacy program has {counts[0]} updates and the rewrite {counts[1]}",
-                "Make the loops the same length: look for range(n + 1), and for epochs against "
-                "steps. --updates N checks only the first N.",
-            )
-            return f"the {name} makes {least}{abs(ours - theirs):,} more", cause
+    sides = run.legacy, run.eager
+    lengths = [side.end.runs or [side.count] for side in sides]
+    runs = list(itertools.zip_longest(*lengths, fillvalue=0))
+    for number, counts in enumerate(runs, 1):
+        is_open = [side.end.stopped and number >= len(each) for side, each in zip(sides, lengths)]
+        longer = int(counts[1] > counts[0])
+        if counts[0] == counts[1] or is_open[1 - longer]:
+            continue
+        least = "at least " * is_open[longer]
+        old, new = (f"{least * (index == longer)}{count:,}" for index, count in enumerate(counts))
+        where = f"in training run {number}, " if len(runs) > 1 else ""
+        cause = Cause(
+            "step-count",
+            f"{where}the legacy program has {old} updates and the rewrite {new}",
+            "Make the loops the same length: look for range(n + 1), and for epochs against "
+            "steps. --updates N checks only the first N.",
+        )
+        name = ["legacy program", "rewrite"][longer]
+        return f"the {name} makes {least}{abs(counts[0] - counts[1]):,} more", cause
     return None

@@ -1,100 +1,91 @@
-"""What the user should know beside the verdict."""
+"""What the user should know beside the verdict: what was checked, and what was not."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from ..agent.messages import Weight
-from .alignment import Alignment
-from .follower import Follower
-from .settings import differences, read_settings, shown
+from ..diagnose.settings import differences, read_settings, shown
+from ..diagnose.words import SIDES, counted, listed
+from ..result import Checked, Outcome
+from ..trace.events import UNKNOWN, Variable
+from ..trace.jobs import Pass
+from . import starts
+from . import tolerances as t
+from .paired import PairedRun
 
-_LISTED = 6
+
+def lone_state(run: Pass) -> dict[str, list[Variable]]:
+    """By side, the state that has no partner."""
+    paired = {"legacy": {key for link in run.paired for key in link.partners}}
+    paired["eager"] = {link.id for link in run.paired}
+    return {
+        key: [v for v in side.variables if v.accumulates and v.id not in paired[key]]
+        for key, side in [("legacy", run.legacy), ("eager", run.eager)]
+    }
 
 
-def notes_on(free: Follower) -> Iterator[str]:
-    replaced = [
-        (weight, own, given)
-        for weight, own, given in free.starter.overridden
-        if not np.allclose(own, given, rtol=1e-6, atol=0) and not np.isnan(given).any()
-    ]
-    if replaced:
-        names = _listed([weight.name for weight, _, _ in replaced])
-        yield f"The rewrite's own start for {names} was overridden with the legacy values."
-    yield from filter(None, [_initializers(*each) for each in replaced[:_LISTED]])
-    for alignment in list(free.alignments.values())[:1]:
-        yield from _pairing(alignment)
-        old, new = (
-            {w.dtype for w in side} for side in (alignment.layout.weights, alignment.followed)
-        )
-        if old != new:
-            yield (
-                f"The legacy variables are {', '.join(sorted(old))} and the rewrite's "
-                f"{', '.join(sorted(new))}. Rounding is that of the coarser."
+def checked(run: PairedRun, allowed: list[str]) -> Checked:
+    judged = run.judged
+    left_out = list(run.unchecked)
+    for key, variables in lone_state(judged).items():
+        if variables and not run.unchecked:
+            left_out.append(
+                f"{listed([v.name for v in variables])}, which only the {SIDES[key]} keeps"
             )
-    if "numpy" in free.legacy.randomness | free.eager.randomness:
-        yield "Unseeded NumPy and `random` draws were given the same seed on both sides."
-    if free.legacy.end and free.legacy.end.state:
-        yield f"Not compared, as no gradient trains them: {_listed(free.legacy.end.state)}."
-
-
-def settings_below_rounding(free: Follower) -> Iterator[str]:
-    for old_start, new_start in list(zip(free.legacy.starts, free.eager.starts))[:1]:
-        old, new = read_settings(old_start.settings), read_settings(new_start.settings)
-        if old and new and old.family == new.family:
-            for name, (ours, theirs) in differences(old, new).items():
-                yield (
-                    f"{old}'s {name} is {shown(ours)} in the legacy program and {shown(theirs)} "
-                    "in the rewrite. That stays below rounding here, and may not on other data."
-                )
-
-
-def _pairing(alignment: Alignment) -> Iterator[str]:
-    """Says how variables were paired, unless each has a plain namesake or an only partner."""
-    old = alignment.layout.weights
-    owners = np.repeat(np.arange(len(old)), [weight.size for weight in old])
-    pairs, plain = [], True
-    for weight in alignment.followed:
-        columns = alignment.columns_of[weight.id]
-        columns = columns[columns < alignment.legacy_width]
-        partners = [old[index] for index in dict.fromkeys(owners[columns].tolist())]
-        if not partners:
-            continue
-        reordered = len(partners) == 1 and (np.diff(columns) < 0).any()
-        names = "+".join(partner.name for partner in partners)
-        pairs.append(f"{names}={weight.name}" + " (in another order)" * bool(reordered))
-        rivals = sum(each.size == weight.size for each in old)
-        plain &= not reordered and (names == weight.name or rivals == 1 == len(partners))
-    if not plain:
-        yield f"Variables were paired as {_listed(pairs)}."
-
-
-def _initializers(weight: Weight, own: np.ndarray, given: np.ndarray) -> str | None:
-    old, new = _describe(given), _describe(own)
-    if "random" in old and "random" in new:
-        sizes = [np.sqrt(np.mean(np.square(values, dtype=float))) for values in (given, own)]
-        # Two draws from one distribution are this far apart about once in a thousand times.
-        chance = {1: 600, 2: 30, 3: 12}.get(len(own), np.exp(3.5 / np.sqrt(max(len(own) - 1.5, 1))))
-        if max(sizes) < max(chance, 1.2) * min(sizes):
-            return None
-    return (
-        f"The initializers differ: {weight.name} starts {new} in the rewrite, and {old} in the "
-        "legacy program."
+    if judged.random_evaluations:
+        left_out.append(
+            f"{counted(judged.random_evaluations, 'evaluation')} with draws that could not be shared"
+        )
+    for key, side in [("legacy", judged.legacy), ("eager", judged.eager)]:
+        if side.evaluations and not judged.evaluations and not run.unchecked:
+            left_out.append(
+                f"the {SIDES[key]}'s evaluations, which the other side does not make on as many rows after the same update"
+            )
+    known = [start for start in run.starts if start.equal or start.old.origin.kind != UNKNOWN]
+    return Checked(
+        start=len(known) if len(known) == len(run.starts) else 0,
+        updates=judged.compared,
+        state=judged.state,
+        evaluations=judged.evaluations,
+        left_out=left_out,
+        allowed=allowed,
     )
 
 
-def _describe(values: np.ndarray) -> str:
-    if not values.any():
-        return "at zeros"
-    typed = np.allclose(
-        values[:8], [float(f"{value:.4g}") for value in values[:8]], rtol=1e-7, atol=0
+def notes(run: PairedRun, outcome: Outcome) -> Iterator[str]:
+    judged = run.judged
+    yield from run.notes
+    yield from judged.notes
+    shared = [s.new.name for s in run.starts if not s.equal and not starts.differs(s)]
+    if shared:
+        alike = "Both sides draw" if not run.unchecked else "Whatever the rewrite starts from, for"
+        yield f"{alike} {listed(shared)}{' alike, so' * (not run.unchecked)} the rewrite was given the legacy values."
+    ours, theirs = (
+        {draw.what for draw in side.draws if not draw.seeded}
+        for side in (judged.legacy, judged.eager)
     )
-    if typed or (len(values) > 1 and not np.ptp(values)):
-        return "at " + ", ".join(f"{value:.4g}" for value in list(dict.fromkeys(values[:8]))[:3])
-    return f"at random values of size {np.sqrt(np.mean(np.square(values, dtype=float))):.2g}"
+    if ours and theirs:
+        yield f"Both sides were given the same random draws: {listed(sorted(ours | theirs))}."
+    old, new = judged.legacy.training.dtype, judged.eager.training.dtype
+    if old and new and t.EPSILON[new] < t.EPSILON[old]:
+        yield f"The legacy program computes in {old} and the rewrite in {new}. Rounding is that of {old}."
+    if outcome.verdict == "equivalent":
+        yield from _settings_below_rounding(judged)
+        if run.free and judged.lockstep and run.free.gaps:
+            gap = max(float(np.abs(each.residuals).max()) for each in run.free.gaps)
+            yield (
+                f"Running free, rounding grows to a gap of {gap:.2g}. So each update was checked "
+                "in lockstep, from the legacy values."
+            )
+    elif run.first.impatient:
+        yield f"The rewrite was stopped after {counted(run.first.eager.count)}."
 
 
-def _listed(names: list[str]) -> str:
-    names = list(dict.fromkeys(names))
-    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
-    return ", ".join(names[:_LISTED]) + more
+def _settings_below_rounding(run: Pass) -> Iterator[str]:
+    old, new = (read_settings(side.training.settings) for side in (run.legacy, run.eager))
+    if old and new and old.family == new.family:
+        for name, (ours, theirs) in differences(old, new).items():
+            yield (
+                f"{old}'s {name} is {shown(ours)} in the legacy program and {shown(theirs)} "
+                "in the rewrite. That stays below rounding here, and may not on other data."
+            )

@@ -1,101 +1,87 @@
 """Tells amplified rounding from a real difference.
 
-Running free, two correct programs drift apart, and then their steps differ too. In lockstep every
-update starts from the legacy values, which leaves one update's worth of difference. Even that can
-be large: a ReLU input may round to the other side of zero, and Adam scales up a gradient that is
-all noise. So what still exceeds the allowance is tested once more. The rewrite is run from values a
-few roundings off, with a rounding added to each gradient. If that changes its own update as much,
-the difference is rounding.
+In lockstep every update starts from the legacy values, which leaves one update's worth of residual.
+Even that can be large: a ReLU input may round to the other side of zero. So what is outside its
+tolerance is measured again with jitter, from values a few roundings off and with a rounding added
+to each gradient. A value whose own residual changes as much is excused.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from .follower import Follower
-from .ledger import Accounts, fading_max, first_update
-from .obstacles import unrepeatable
-from .trial import Trial
+from ..diagnose.window import Window, close, mismatch
+from ..trace.jobs import EVALUATION, Comparison, Doubt
+from . import tolerances as t
 
-_SPREADS_ALLOWED = 4
-_SPREAD_MEMORY = 0.9
-_JITTER_TRIALS = 8
+Measured = Mapping[str, np.ndarray]  # residuals, by the key of their doubt
 
 
-@dataclass
-class Finding:
-    accounts: Accounts  # in lockstep, with the allowance widened by what jitter showed
-    departure: int | None
-    gradual: bool = False  # no single update is out, but their sum is
+def unexcused(doubts: Sequence[Doubt], trials: Sequence[Measured]) -> list[Doubt]:
+    return [doubt for doubt in doubts if not _is_excused(doubt, trials)]
 
 
-def weigh(trial: Trial, locked: Follower, free: Follower) -> Finding:
-    accounts = locked.ledger.accounts()
-    suspect = first_update(accounts.observed > accounts.allowed)
-    departure, spread = suspect, np.zeros_like(accounts.allowed)
-    widened = accounts
-    for jitter in range(1, _JITTER_TRIALS + 1):
-        if departure is None or (jitter > 2 and _every_variable_is_out(widened, departure)):
-            break
-        observed = trial.lockstep(len(accounts), jitter).ledger.accounts().observed
-        if observed.shape[1] == spread.shape[1]:
-            rows = min(len(observed), len(spread))
-            spread[:rows] = np.maximum(
-                spread[:rows], abs(observed[:rows] - accounts.observed[:rows])
-            )
-        widened = _widened(accounts, spread)
-        departure = first_update(widened.observed > widened.allowed)
-    if suspect and departure != suspect:
-        _require_repeatable(trial, accounts, departure or len(accounts))
-    if departure is None and _parted_without_cause(free, accounts):
-        raise unrepeatable("eager")
-    if departure is None and len(locked.not_finite) == 1:
-        departure = len(accounts) + 1
-    drifted = _drifted(widened, free.ledger.accounts())
-    if drifted and (departure is None or drifted < departure):
-        return Finding(widened, drifted, gradual=True)
-    return Finding(widened, departure)
+def _is_excused(doubt: Doubt, trials: Sequence[Measured]) -> bool:
+    spread = _spread(doubt, trials)
+    excess = np.abs(doubt.residuals) - doubt.tolerances
+    # Among many values, jitter leaves a few nearly where they were by chance.
+    own = excess <= t.JITTER_SPREADS * spread
+    return own.mean() >= t.JITTER_SHARE and excess.max() <= t.JITTER_SPREADS * spread.max()
 
 
-def _widened(accounts: Accounts, spread: np.ndarray) -> Accounts:
-    extra = _SPREADS_ALLOWED * fading_max(spread, _SPREAD_MEMORY)
-    return replace(
-        accounts,
-        allowed=accounts.allowed + extra,
-        drift_allowed=accounts.drift_allowed + np.sqrt(np.cumsum(extra**2, axis=0)),
+def _spread(doubt: Doubt, trials: Sequence[Measured]) -> np.ndarray:
+    """An evaluation that a trial does not list has agreed there."""
+    absent = 0 * doubt.residuals if doubt.stage == EVALUATION else doubt.residuals
+    changes = [np.abs(trial.get(doubt.key, absent) - doubt.residuals) for trial in trials]
+    return np.nan_to_num(np.max([0 * doubt.residuals, *changes], axis=0), posinf=0)
+
+
+def is_no_flip(window: Window, is_broad: bool) -> bool:
+    """Whether the evidence rules out rounding to the other side of a kink."""
+    now, before = window.now, window.before
+    if _losses_differ(now) and not (before and _losses_differ(before)) and mismatch(now) > t.LOSS:
+        return True
+    gradients = now.gradients()
+    if gradients and np.array_equal(*gradients) and is_broad:
+        return True
+    moved = np.abs(now.old.step) > t.PROPORTION * np.abs(now.old.step).max()
+    factors = now.new.step[moved] / now.old.step[moved]
+    if len(factors) <= t.SMALL_MODEL:
+        return False
+    low, high = np.quantile(factors, [0.25, 0.75])
+    return bool(high - low < t.PROPORTION * abs(low - 1) and abs(low - 1) > t.LOSS * t.GROSS)
+
+
+def _losses_differ(update: Comparison) -> bool:
+    old, new = update.old.evidence.loss, update.new.evidence.loss
+    return old is not None and new is not None and not close(old, new, t.LOSS)
+
+
+def repeats(doubts: Sequence[Doubt], again: Measured) -> bool:
+    """Jitter proves nothing about a rewrite whose updates change without it."""
+    return all(
+        (
+            _spread(doubt, [again]) <= doubt.tolerances + t.REPEATS * np.abs(doubt.residuals).max()
+        ).all()
+        for doubt in doubts
     )
 
 
-def _every_variable_is_out(accounts: Accounts, update: int) -> bool:
-    """Then more trials are not worth their time: a flip at a kink spares the last layer."""
-    rows = slice(update - 1, update + 1)
-    out = accounts.observed[rows] > accounts.allowed[rows]
-    return bool((out | (accounts.step[rows] == 0)).all())
+def wide_gaps(
+    gaps: Sequence[Doubt], noisy: Sequence[Sequence[Doubt]], drift: Doubt | None
+) -> list[Doubt]:
+    """The variables that end a free run much further apart than noise takes them.
 
-
-def _parted_without_cause(free: Follower, locked: Accounts) -> bool:
-    """Free and lockstep runs are the same run until the first gap, so they must part alike."""
-    update, accounts = free.ledger.gross_at, free.ledger.accounts()
-    if not update or update > len(locked) or accounts.drift[: update - 1].any():
-        return False
-    clear = (locked.observed[update - 1] <= locked.allowed[update - 1]).all()
-    return bool(clear) and _every_variable_is_out(accounts, update)
-
-
-def _drifted(locked: Accounts, free: Accounts) -> int | None:
-    """At a fixed point the same rounding repeats, so the sum counts only if the free gap grows."""
-    rows = min(len(locked), len(free))
-    if locked.drift.shape[1] != free.drift.shape[1]:
-        return None
-    adds_up = locked.drift[:rows] > locked.drift_allowed[:rows]
-    return first_update(adds_up & (free.drift[:rows] > free.drift_allowed[:rows]))
-
-
-def _require_repeatable(trial: Trial, accounts: Accounts, until: int) -> None:
-    """Jitter proves nothing about a rewrite whose updates change without it."""
-    observed, allowed = accounts.observed[:until], accounts.allowed[:until]
-    last = int(np.flatnonzero((observed > allowed).any(axis=1))[-1]) + 1
-    again = trial.lockstep(last).ledger.accounts().observed
-    observed, allowed = observed[:last, : again.shape[1]], allowed[:last, : again.shape[1]]
-    if len(again) < last or (abs(again - observed) > allowed + 0.05 * observed).any():
-        raise unrepeatable("eager")
+    A gap's `legacy` is the variable's recent step. A variable that has drifted gets no room for it.
+    """
+    wide = []
+    for index, gap in enumerate(gaps):
+        others = [run[index].residuals for run in noisy if len(run) == len(gaps)]
+        noise = np.max(
+            [np.abs(other - gap.residuals) for other in [gap.residuals, *others]], axis=0
+        )
+        steps = 0 if drift and drift.subject == gap.subject else t.GAP_STEPS * gap.legacy
+        beyond = np.abs(gap.residuals) > gap.tolerances + steps + t.GAP_NOISES * noise
+        if beyond.sum() > (t.DRIFT_SHARE * len(beyond) if len(beyond) > t.SMALL_MODEL else 0):
+            wide.append(gap)
+    return wide

@@ -11,6 +11,7 @@ from .terminal import printable
 
 WIDTH = 80
 _MOST_COEFFICIENTS = 24
+_MOST_PAIRS = 24
 _MOST_TRACEBACK_LINES = 60
 
 
@@ -27,8 +28,9 @@ def describe(result: Result) -> str:
         fix = [_wrap(f"Fix: {cause.fix}", "   ")] if cause.fix else []
         blocks.append("\n".join([_wrap(f"{cause.kind}: {cause.detail}.", f"{rank}. "), *fix]))
     if result.verdict != "error":
-        blocks += [_table(list(facts(result)), right=False), _coefficients(result)]
-    blocks.append("\n".join(_wrap(note, "- ") for note in result.notes))
+        blocks += [_table(list(facts(result)), right=False), _pairing(result)]
+        blocks.append(_coefficients(result))
+    blocks.append("\n".join(_wrap(note, "- ") for note in notes(result)))
     return "\n\n".join(filter(None, blocks))
 
 
@@ -77,6 +79,13 @@ def facts(result: Result) -> Iterator[list[str]]:
     old, new = (number(result.updates[side], ",", "stopped early") for side in ("legacy", "eager"))
     if result.updates["legacy"] is not None or result.updates["eager"] is not None:
         yield ["updates", f"{old} legacy, {new} eager"]
+    if checked := result.checked:
+        counts = [(checked["start"], "start"), (checked["updates"], "update")]
+        counts += [
+            (len(checked["state"]), "state variable"),
+            (checked["evaluations"], "evaluation"),
+        ]
+        yield ["compared", ", ".join(f"{max(n, 0):,} {noun}{'s' * (n != 1)}" for n, noun in counts)]
     if result.difference:
         at = f"at update {result.first_difference:,}" if result.first_difference else "at most"
         observed, allowed = result.difference["observed"], result.difference["allowed"]
@@ -85,6 +94,21 @@ def facts(result: Result) -> Iterator[list[str]]:
     for side, location in (result.locations or {}).items():
         if location and result.verdict == "different":
             yield [f"{side} update", location]
+
+
+def notes(result: Result) -> list[str]:
+    left_out = result.checked["left_out"] if result.checked else []
+    return [*result.notes, *(f"Not compared: {each}." for each in left_out)]
+
+
+def _pairing(result: Result) -> str:
+    rows = [[pair["eager"], pair["legacy"]] for pair in result.pairing or []]
+    more = [[f"and {len(rows) - _MOST_PAIRS} more"]] * (len(rows) > _MOST_PAIRS)
+    return (
+        _table([["the rewrite's", "is the legacy"], *rows[:_MOST_PAIRS], *more], right=False)
+        if rows
+        else ""
+    )
 
 
 def _coefficients(result: Result) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import itertools
 import os
 import sys
 import tempfile
@@ -11,8 +12,10 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..agent.messages import End, Job, Redo, read_message, write_message
 from ..errors import InputError
+from ..trace.codec import read_message, write_message
+from ..trace.events import End, Event
+from ..trace.jobs import Job, Pass
 from .scratch import scratch
 
 _KEPT_IN_MEMORY_BYTES = 64_000_000
@@ -42,40 +45,40 @@ class Function:
     def close(self) -> None:
         pass
 
-    def play(self, job: Job, listen: Callable[[Any], Any]) -> None:
-        from ..agent.recorder import Stop
-        from ..agent.watch import watch
-
-        raised: list[BaseException] = []
-
-        def send(message: Any) -> Any:
-            # TensorFlow and the program stand between here and the caller, and would mangle it.
-            try:
-                if not raised:
-                    return listen(message)
-            except BaseException as error:
-                raised.append(error)
-            raise Stop
-
-        with _ONE_AT_A_TIME, self._apart(job):
-            watch(self._function, job, send)
-        if raised:
-            raise raised[0]
+    def follow(self, job: Job, legacy: Iterator[Event], progress: Callable[[int], None]) -> Pass:
+        found: list[Pass] = []
+        first = next(legacy)  # a legacy function runs now, and not under this one's hooks
+        self._watch(
+            job,
+            lambda message: (
+                found.append(message) if isinstance(message, Pass) else progress(message.updates)
+            ),
+            itertools.chain([first], legacy),
+        )
+        return found[0]
 
     @contextlib.contextmanager
-    def trace(self, job: Job) -> Iterator[Iterator[Any]]:
+    def trace(self, job: Job) -> Iterator[Iterator[Event]]:
         """Two functions cannot share a process's state, so this one runs to its end first."""
 
-        def messages() -> Iterator[Any]:
-            message = None
-            while not isinstance(message, End | Redo):
-                message = read_message(spool)
-                yield message
+        def events() -> Iterator[Event]:
+            event = None
+            while not isinstance(event, End):
+                event = read_message(spool)
+                yield event
 
         with tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY_BYTES) as spool:
-            self.play(job, functools.partial(write_message, spool))
+            self._watch(job, functools.partial(write_message, spool))
             spool.seek(0)
-            yield messages()
+            yield events()
+
+    def _watch(
+        self, job: Job, send: Callable[[Any], None], legacy: Iterator[Event] | None = None
+    ) -> None:
+        from ..agent.watch import watch
+
+        with _ONE_AT_A_TIME, self._apart(job):
+            watch(self._function, job, send, legacy)
 
     @contextlib.contextmanager
     def _apart(self, job: Job) -> Iterator[None]:

@@ -16,12 +16,14 @@ from multiprocessing import reduction
 from pathlib import Path
 from typing import IO, Any
 
-from ..agent.messages import read_message, write_message
 from ..errors import InputError
+from ..trace.codec import read_message, write_message
+from ..trace.events import weight
 from .source_files import worker_command
 
 CAN_FORK = sys.platform == "linux"  # macOS's system libraries do not survive a fork
-_MESSAGES_AHEAD = 24
+_BYTES_AHEAD, _BYTES_BEHIND = 32_000_000, 1_000_000  # that wait to be taken from it, and by it
+_POLL_SECONDS = 0.05
 
 
 def find_python(python: str | None) -> str:
@@ -31,57 +33,92 @@ def find_python(python: str | None) -> str:
     return os.path.abspath(found)
 
 
+class _Pipe(queue.Queue[Any]):
+    """A queue that is full at so many bytes."""
+
+    def _init(self, maxsize: int) -> None:
+        super()._init(maxsize)
+        self._bytes = 0
+
+    def _qsize(self) -> int:
+        return self._bytes
+
+    def _put(self, item: Any) -> None:
+        super()._put(item)
+        self._bytes += weight(item)
+
+    def _get(self) -> Any:
+        item = super()._get()
+        self._bytes -= weight(item)
+        return item
+
+
 class Line:
-    """Messages to and from one execution. A thread reads ahead, so both sides can run at once."""
+    """Messages to and from one execution. Threads carry them, so that both sides can run at once."""
 
     def __init__(self, reader: IO[bytes], writer: IO[bytes], timeout: float | None) -> None:
-        self._writer, self._timeout = writer, timeout
-        self._waited: float | None = None  # counted from the script's first line
-        self._inbox: queue.Queue[Any] = queue.Queue(_MESSAGES_AHEAD)
+        self._timeout = timeout
+        self._waited = 0.0  # for it, counted from the script's first line
+        self._inbox, self._outbox = _Pipe(_BYTES_AHEAD), _Pipe(_BYTES_BEHIND)
         self._open = True
         self._began = threading.Event()
         threading.Thread(target=self._read, args=[reader], daemon=True).start()
+        threading.Thread(target=self._write, args=[writer], daemon=True).start()
 
     @property
     def began(self) -> bool:
         return self._began.is_set()
 
-    def send(self, message: Any) -> None:
-        with contextlib.suppress(OSError):  # if it died, `receive` will say so
-            write_message(self._writer, message)
+    @property
+    def has_message(self) -> bool:
+        return not self._inbox.empty()
+
+    def send(self, message: object) -> bool:
+        """False if the execution is not ready for it yet."""
+        with self._waiting(), contextlib.suppress(queue.Full):
+            self._outbox.put(message, timeout=_POLL_SECONDS)
+            return True
+        return False
 
     def receive(self) -> Any:
-        while True:
-            began, message = time.monotonic(), None
-            with contextlib.suppress(queue.Empty):
-                message = self._inbox.get(timeout=0.1)
-            if self._waited is not None:
-                self._waited += time.monotonic() - began
-            if isinstance(message, EOFError):
-                raise message
-            if self._timeout is not None and (self._waited or 0) > self._timeout:
-                raise TimeoutError(f"it was still running after {self._timeout:g} s (--timeout)")
-            if isinstance(message, str):
-                self._waited = 0.0
-            elif message is not None:
-                return message
+        message = None
+        while message is None:
+            with self._waiting(), contextlib.suppress(queue.Empty):
+                message = self._inbox.get(timeout=_POLL_SECONDS)
+        if isinstance(message, EOFError):
+            raise message
+        return message
 
     def close(self) -> None:
         self._open = False
-        with contextlib.suppress(OSError):
-            self._writer.close()
-        while not self._inbox.empty():
-            self._inbox.get()
+        for box in (self._inbox, self._outbox):
+            with contextlib.suppress(queue.Empty):
+                while True:
+                    box.get_nowait()
+        self._outbox.put(None)
+
+    @contextlib.contextmanager
+    def _waiting(self) -> Iterator[None]:
+        since = time.monotonic()
+        yield
+        self._waited += (time.monotonic() - since) * self.began
+        if self._timeout is not None and self._waited > self._timeout:
+            raise TimeoutError(f"it was still running after {self._timeout:g} s (--timeout)")
 
     def _read(self, reader: IO[bytes]) -> None:
         with reader:
             try:
+                read_message(reader)
+                self._began.set()
                 while self._open:
-                    message = read_message(reader)
-                    self._began.set()
-                    self._inbox.put(message)
+                    self._inbox.put(read_message(reader))
             except (EOFError, OSError, ValueError):
                 self._inbox.put(EOFError())
+
+    def _write(self, writer: IO[bytes]) -> None:
+        with contextlib.suppress(OSError), writer:  # if it died, `receive` will say so
+            for message in iter(self._outbox.get, None):
+                write_message(writer, message)
 
 
 class Interpreter:

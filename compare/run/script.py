@@ -2,11 +2,13 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..agent.messages import QUESTIONS, End, Evidence, Job, Redo, Start
-from .process import Interpreter
+from ..trace.events import End, Event
+from ..trace.jobs import Job, Pass, Side
+from .process import Interpreter, Line
 from .scratch import scratch, unmask
 from .source_files import notebook_cells, read_source
 
@@ -31,22 +33,49 @@ class Script:
     def close(self) -> None:
         self._interpreter.close()
 
-    def play(self, job: Job, listen: Callable[[Any], Any]) -> None:
-        with self._execution(job) as (messages, answer):
-            for message in messages:
-                reply = listen(message)
-                if isinstance(message, QUESTIONS):
-                    answer(reply)
-
     @contextlib.contextmanager
     def trace(self, job: Job) -> Iterator[Iterator[Any]]:
-        with self._execution(job) as (messages, _):
-            yield messages
+        """What the job's observer sends, up to its End."""
+
+        def messages() -> Iterator[Any]:
+            message = None
+            while not isinstance(message, End):
+                message = self._guarded(line.receive)
+                yield _unmasked(message, place) if isinstance(message, End) else message
+
+        with self._execution(job) as (line, place):
+            yield messages()
+
+    def follow(self, job: Job, legacy: Iterator[Event], progress: Callable[[int], None]) -> Pass:
+        """Hands the script's process the legacy trace, and waits for what it makes of it."""
+
+        def answer() -> Pass:
+            event = next(legacy, None)
+            while True:
+                if event is not None and not line.has_message:
+                    event = next(legacy, None) if line.send(event) else event
+                elif isinstance(message := line.receive(), Pass):
+                    return message
+                else:
+                    progress(message.updates)
+
+        with self._execution(job) as (line, place):
+            found = self._guarded(answer)
+            if isinstance(found, End):
+                return Pass(eager=Side(end=found), compared=-1)
+            return replace(found, eager=replace(found.eager, end=_unmasked(found.eager.end, place)))
+
+    def _guarded(self, receive: Callable[[], Any]) -> Any:
+        try:
+            return receive()
+        except TimeoutError as late:
+            return End(error=str(late))
+        except EOFError:
+            return End(error=self._interpreter.explain_death())
 
     @contextlib.contextmanager
-    def _execution(self, job: Job) -> Iterator[tuple[Iterator[Any], Callable[[Any], None]]]:
-        with contextlib.ExitStack() as stack:
-            place = stack.enter_context(scratch())
+    def _execution(self, job: Job) -> Iterator[tuple[Line, Path]]:
+        with scratch() as place:
             order = {
                 "job": job,
                 "script": str(self._path),
@@ -55,20 +84,10 @@ class Script:
                 "scratch": str(place),
                 "folder": str(Path.cwd()),
             }
-            line = stack.enter_context(self._interpreter.execute(order, self._timeout))
+            with self._interpreter.execute(order, self._timeout) as line:
+                yield line, place
 
-            def messages() -> Iterator[Any]:
-                message = None
-                while not isinstance(message, End | Redo):
-                    try:
-                        message = line.receive()
-                    except TimeoutError as late:
-                        message = End(error=str(late))
-                    except EOFError:
-                        message = End(error=self._interpreter.explain_death())
-                    for text in ("location", "error", "traceback"):
-                        if isinstance(message, Start | Evidence | End) and vars(message).get(text):
-                            setattr(message, text, unmask(getattr(message, text), place))
-                    yield message
 
-            yield messages(), line.send
+def _unmasked(end: End, place: Path) -> End:
+    error, traceback = (text and unmask(text, place) for text in (end.error, end.traceback))
+    return replace(end, error=error, traceback=traceback)

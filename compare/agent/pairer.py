@@ -1,0 +1,264 @@
+"""Pairs the rewrite's variables with the legacy ones as they come into use, and compares starts.
+
+Where the two starts differ the rewrite is given the legacy one, so that its updates can be checked,
+and the judge is told. If the program has used its own by then, the pass has to be repeated.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Iterable
+
+import numpy as np
+
+from ..judge import tolerances as t
+from ..matching.choices import Chooser
+from ..matching.mapping import mapped
+from ..matching.state import Candidate, pair_state
+from ..matching.structure import pair
+from ..matching.transforms import Correspondence, Link
+from ..trace.arrays import plain
+from ..trace.events import DRAWN, FIXED, UNKNOWN, UNSURE, Origin, Variable
+from ..trace.jobs import Beginning, Job, Start
+from ..trace.reader import Reader
+from .tracked import Tracked
+
+_MAY_BE_DRAWN = (DRAWN, UNSURE, UNKNOWN)
+
+
+class Pairer:
+    def __init__(self, job: Job, legacy: Reader) -> None:
+        self.links: dict[str, Link] = {}  # in force, by the rewrite's id
+        self.tracked: dict[str, Tracked] = {}
+        self.starts: list[Start] = []
+        self.is_late = False  # a variable was used before it had the legacy start
+        self.notes: list[str] = []
+        self._job, self._legacy = job, legacy
+        self._history: list[Link] = []
+        self._chooser = Chooser(job.choices)
+        self._known = list(job.links)
+        self._own: dict[str, np.ndarray] = {}  # starts that were replaced as soon as they were made
+        self._has_trained: tuple[set[str], set[str]] = (set(), set())
+
+    @property
+    def correspondence(self) -> Correspondence:
+        chooser = self._chooser
+        return Correspondence([*self._history, *self._known], chooser.options, chooser.complete)
+
+    def note_update(self, used: Iterable[Tracked]) -> None:
+        self._has_trained[0].update(self._legacy.used)
+        self._has_trained[1].update(variable.id for variable in used)
+
+    def started(self, variable: Tracked, in_forward_pass: bool) -> None:
+        """Shares a draw at once where its partner is known, so that copies of it are shared too."""
+        self.tracked[variable.id] = variable
+        self._own.pop(variable.id, None)
+        link = next((each for each in self._due() if each.id == variable.id), None)
+        if link and in_forward_pass:  # a layer that is built as it is first called
+            self._known.remove(link)
+            self._activate(link, late=False)
+        elif link and variable.origin.kind in _MAY_BE_DRAWN and not self._job.probe:
+            own = variable.read()
+            if own is not None and self._origin(link).kind in _MAY_BE_DRAWN:
+                self._own[variable.id] = np.array(own)
+                variable.load(link.source.apply(self._legacy.values()))
+
+    def before_forward(self) -> None:
+        for link in self._due():
+            if link.id in self.tracked and self.tracked[link.id].read() is not None:
+                self._known.remove(link)
+                self._activate(link, late=False)
+
+    def pair_used(self, used: list[Tracked], late: bool) -> None:
+        """Pairs the variables of the coming update, on either side."""
+        self.before_forward()
+        legacy = self._legacy
+        olds = [legacy.variables[key] for key in legacy.used if key in legacy.variables]
+        news = [variable.describe() for variable in used if not variable.auxiliary]
+        olds, news = ([v for v in side if not _is_state(v)] for side in (olds, news))
+        old, new = self._unpaired(olds, news)
+        if bool(old) != bool(new) and (len(old) == len(olds) or len(new) == len(news)):
+            # One side has rebuilt its model, from a checkpoint perhaps, and the other goes on.
+            self.links = (
+                {
+                    key: link
+                    for key, link in self.links.items()
+                    if key not in {v.id for v in news}
+                    and set(link.partners).isdisjoint(legacy.used)
+                }
+                if olds and news
+                else self.links
+            )
+            old, new = self._unpaired(olds, news)
+        links = list(mapped(old, new, self._job.mapping))
+        links += pair(old, new, self._chooser, [*self.links.values(), *links])
+        # What one side uses inside its loss, the other may have applied beforehand.
+        idle = self._unpaired(*self._idle())
+        old, new = self._unpaired(old, new, links)
+        for sides in [(old, idle[1]), (idle[0], new)]:
+            links += pair(*sides, self._chooser, [*self.links.values(), *links])
+        old, new = ([v for v in side if v.evaluated and v.origin.kind == DRAWN] for side in idle)
+        links += pair(old, new, self._chooser, [*self.links.values(), *links])
+        for link in links:
+            variable = self.tracked[link.id]
+            self._activate(
+                replace(link, update=legacy.count), late and variable.used or variable.was_read
+            )
+
+    def pair_state(self) -> None:
+        """Call when both sides have changed theirs."""
+        legacy = self._legacy
+        old, new = self._unpaired(*self._idle(state=True))
+        if not any(variable.accumulates for variable in [*old, *new]):
+            return
+        before, after = legacy.values(0), legacy.values()
+        partners = {key: link.partners[0] for key, link in self.links.items()}
+        weights = [v.id for v in legacy.variables.values() if v.trained]
+        olds = [
+            Candidate(v, before[v.id], after[v.id], _anchor(v, weights))
+            for v in old
+            if v.id in before
+        ]
+        weights = [key for key, variable in self.tracked.items() if variable.trained]
+        news = [
+            Candidate(
+                v,
+                plain(now if tracked.baseline is None else tracked.baseline).ravel(),
+                plain(now).ravel(),
+                partners.get(str(_anchor(v, weights))),
+            )
+            for v in new
+            for tracked in [self.tracked[v.id]]
+            for now in [tracked.read()]
+            if now is not None
+        ]
+        starts = {each.variable.id: each.start for each in news}
+        for link in pair_state(olds, news):
+            self.links[link.id] = link
+            self._compare(link, link.source.apply(before), starts[link.id])
+
+    def _due(self) -> list[Link]:
+        return [
+            link
+            for link in self._known
+            if link.update == self._legacy.count
+            and all(key in self._legacy.variables for key in link.partners)
+        ]
+
+    def _idle(self, state: bool = False) -> tuple[list[Variable], list[Variable]]:
+        """On each side, the variables that no loss has depended on, or else all that could be state."""
+        current = [v for key, v in self.tracked.items() if v.id == key and not v.auxiliary]
+        sides = self._legacy.variables.values(), [variable.describe() for variable in current]
+        old, new = (
+            [v for v in side if (not v.trained if state else not (v.used or v.accumulates))]
+            for side in sides
+        )
+        return old, new
+
+    def _unpaired(
+        self, old: list[Variable], new: list[Variable], more: Iterable[Link] = ()
+    ) -> tuple[list[Variable], list[Variable]]:
+        links = [*self.links.values(), *more]
+        taken, linked = {key for link in links for key in link.partners}, {k.id for k in links}
+        return [v for v in old if v.id not in taken], [v for v in new if v.id not in linked]
+
+    def _activate(self, link: Link, late: bool) -> None:
+        partners = set(link.partners)
+        # Several variables may each hold a slice of one, and those are all paired at once.
+        self.links = {
+            k: v
+            for k, v in self.links.items()
+            if v.update == link.update or partners.isdisjoint(v.partners)
+        }
+        self.links[link.id] = link
+        self._history.append(link)
+        variable = self.tracked[link.id]
+        if self._job.probe:
+            return
+        wanted, held = link.source.apply(self._legacy.values()), variable.read()
+        assert held is not None
+        variable.baseline = (
+            variable.baseline if link.update == 0 or variable.baseline is None else np.array(held)
+        )
+        is_equal = self._compare(link, wanted, self._own.pop(link.id, held))
+        if self._job.jitter and variable.id not in self._has_trained[1]:
+            soon = {**self._legacy.values(), **self._legacy.upcoming()}
+            size = np.abs(wanted) + t.FIRST_STEPS * np.abs(link.source.apply(soon) - wanted)
+            variable.load(wanted + jitter(self._job.jitter, size, t.EPSILON[variable.dtype]))
+        elif not is_equal and not np.array_equal(
+            np.ravel(held), np.ravel(wanted).astype(held.dtype)
+        ):
+            variable.load(wanted)
+            self.is_late |= late
+
+    def _compare(self, link: Link, wanted: np.ndarray, own: np.ndarray) -> bool:
+        variable, partner = self.tracked[link.id], self._legacy.variables[link.partners[0]]
+        wanted, own = np.ravel(wanted), plain(own).ravel()
+        gaps = np.nan_to_num(np.abs(own - wanted))
+        rounding = t.VALUE * max(t.EPSILON[variable.dtype], t.EPSILON[partner.dtype], t.EPS32)
+        noise = t.START * np.median(np.abs(wanted[:: len(wanted) // 1000 + 1]))
+        equal = not gaps.any() or bool((gaps <= rounding * np.abs(wanted) + noise).all())
+        worst = int(gaps.argmax())
+        names = "+".join(self._legacy.variables[key].name for key in link.partners)
+        sides = [
+            Beginning(
+                key,
+                name,
+                origin,
+                len(values),
+                float(values.mean()),
+                float(values.std()),
+                float(values[worst]),
+                key not in trained,
+            )
+            for key, name, origin, values, trained in [
+                (partner.id, names, self._origin(link), wanted, self._has_trained[0]),
+                (variable.id, variable.names[0], variable.origin, own, self._has_trained[1]),
+            ]
+        ]
+        parts = [self._legacy.variables[key].origin for key in link.partners]
+        if not equal and len({origin.kind for origin in parts}) > 1:
+            sides = self._packed(link, sides, wanted, own)
+        self.starts.append(Start(self._legacy.count, sides[0], sides[1], equal))
+        return equal
+
+    def _packed(
+        self, link: Link, sides: list[Beginning], wanted: np.ndarray, own: np.ndarray
+    ) -> list[Beginning]:
+        """Of a variable that joins drawn parts and fixed ones, the fixed ones have to be equal."""
+        variables = self._legacy.variables
+        is_fixed = {
+            k: np.full(variables[k].size, int(variables[k].origin.kind not in _MAY_BE_DRAWN))
+            for k in link.partners
+        }
+        gaps = np.abs(own - wanted) * link.source.apply(is_fixed).ravel()
+        worst = int(gaps.argmax())
+        if gaps[worst] <= t.START * np.abs(wanted).max():
+            return sides
+        return [
+            replace(sides[0], origin=Origin(FIXED), example=float(wanted[worst])),
+            replace(sides[1], example=float(own[worst])),
+        ]
+
+    def _origin(self, link: Link) -> Origin:
+        origins = [self._legacy.variables[key].origin for key in link.partners]
+        drawn = [origin for origin in origins if origin.kind in _MAY_BE_DRAWN]
+        alike = len({(origin.mean, origin.spread) for origin in drawn}) < 2
+        return (drawn or origins)[0] if alike else replace(drawn[0], mean=None, spread=None)
+
+
+def _is_state(variable: Variable) -> bool:
+    """State is paired once it has changed, unless it has a draw to share first."""
+    return variable.accumulates and variable.origin.kind != DRAWN
+
+
+def _anchor(variable: Variable, weights: list[str]) -> str | None:
+    return max((key for key in weights if int(key) < int(variable.id)), key=int, default=None)
+
+
+def jitter(trial: int, sizes: np.ndarray, epsilon: float, update: int = 0) -> np.ndarray:
+    """A few roundings of values this large. Odd and even trials move them in opposite ways."""
+    source = np.random.mtrand.RandomState([(trial + 1) // 2, update, sizes.size])
+    signs = np.unpackbits(np.frombuffer(source.bytes(sizes.size // 8 + 1), np.uint8))[: sizes.size]
+    step = (-1) ** trial * t.JITTER * epsilon
+    return np.where(signs.reshape(sizes.shape), step * sizes, -step * sizes)

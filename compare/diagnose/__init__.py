@@ -1,0 +1,1 @@
+"""Why two programs diverge. Functions of arrays, which need no TensorFlow. Start at stages.py."""

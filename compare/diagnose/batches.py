@@ -1,0 +1,175 @@
+"""Causes that lie in the data that an update was given.
+
+The two programs may shape their data differently, so data are compared as columns of numbers.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..result import Cause
+from ..trace.jobs import Comparison
+from .window import Window
+
+_MOST_COLUMNS = 64
+
+
+@dataclass
+class Batch:
+    rows: int
+    columns: list[np.ndarray]
+    changes: bool  # from one update to the next
+
+
+def batch(window: Window, legacy: bool) -> Batch | None:
+    def data(update: Comparison) -> list[np.ndarray]:
+        return (update.old if legacy else update.new).evidence.data
+
+    arrays = data(window.now)
+    others = [data(update) for update in window.all if len(data(update)) == len(arrays)]
+    varies = [
+        any(not np.array_equal(array, other[index]) for other in others)
+        for index, array in enumerate(arrays)
+    ]
+    # A single number that never changes is a constant of the model, not data.
+    kept = [np.atleast_1d(a) for a, varied in zip(arrays, varies) if varied or a.size > 1]
+    if not kept:
+        return None
+    # The number of rows is a size that the arrays share, most likely their first.
+    first = [len(array) for array in kept]
+    shared = set.intersection(*({len(array), array.shape[-1]} for array in kept))
+    rows = max(shared or first, key=lambda size: (first.count(size), -size))
+    tables = [
+        array.reshape(rows, -1) if len(array) == rows or rows == 1 else array.reshape(-1, rows).T
+        for array in kept
+        if rows in (1, len(array), array.shape[-1])
+    ]
+    columns = [column for table in tables for column in _as_labels(table).T]
+    # Ones for a bias, or zeros inside a loss, belong to the way that a model is written.
+    columns = [column for column in columns if np.ptp(column)] or columns
+    columns = columns[:_MOST_COLUMNS] + columns[_MOST_COLUMNS:][-1:]
+    return Batch(rows, columns, any(varies))
+
+
+def _as_labels(table: np.ndarray) -> np.ndarray:
+    """One side may have one-hot rows, perhaps smoothed, where the other has class numbers."""
+    one_hot = table.shape[1] > 1 and len(np.unique(table)) == 2 and np.allclose(table.sum(1), 1)
+    return table.argmax(1)[:, None].astype(table.dtype) if one_hot else table
+
+
+def batch_cause(window: Window) -> Cause | None:
+    old, new = batch(window, legacy=True), batch(window, legacy=False)
+    if not (old and new):
+        return None
+    if old.rows != new.rows:
+        return _other_size(window, old, new)
+    lone_old = [column for column in old.columns if not _among(column, new.columns)]
+    lone_new = [column for column in new.columns if not _among(column, old.columns)]
+    if not lone_old or not lone_new:
+        return None
+    for theirs in lone_new:
+        for ours in lone_old:
+            if cause := _altered(ours, theirs):
+                return cause
+    if len(lone_old) < len(old.columns):
+        return _data("some of the columns are the same and others are not", lone_old, lone_new)
+    if old.changes or new.changes:
+        return _other_rows(window, old, new, lone_old, lone_new)
+    return _data("the two programs train on different numbers", lone_old, lone_new)
+
+
+def takes_other_rows(window: Window) -> bool:
+    """Whether both sides move through their data in batches of one size, and differ in the rows."""
+    old, new = batch(window, legacy=True), batch(window, legacy=False)
+    if not (old and new and old.changes and new.changes and old.rows == new.rows):
+        return False
+    return getattr(batch_cause(window), "kind", None) == "batch-order"
+
+
+def _other_size(window: Window, old: Batch, new: Batch) -> Cause:
+    detail = (
+        f"update {window.update:,} takes {_rows(old.rows)} in the legacy program and "
+        f"{_rows(new.rows)} in the rewrite"
+    )
+    if not (old.changes or new.changes):
+        return Cause(
+            "data", detail, "Train on the same rows: look at how they are loaded and split."
+        )
+    return Cause(
+        "batch-order",
+        detail,
+        "Use the legacy batch size, and keep or drop the last, short batch as it does. "
+        "model.fit takes 32 rows unless it is given batch_size.",
+    )
+
+
+def _other_rows(
+    window: Window, old: Batch, new: Batch, lone_old: list[np.ndarray], lone_new: list[np.ndarray]
+) -> Cause:
+    if old.changes != new.changes:
+        side = "rewrite" if old.changes else "legacy program"
+        return Cause(
+            "batch-order",
+            f"the {side} trains on one batch again and again, while the other moves on",
+            "Pass the batch as an argument: tf.function reads Python values once, when it traces.",
+        )
+    return Cause(
+        "batch-order",
+        f"update {window.update:,} takes {_rows(old.rows)} on both sides, but other ones: "
+        + _samples(lone_old, lone_new),
+        "Walk the rows in the legacy order. model.fit shuffles unless it is given shuffle=False.",
+    )
+
+
+def _altered(old: np.ndarray, new: np.ndarray) -> Cause | None:
+    """The same rows, with other values in them."""
+    if len(old) < 4 or not np.ptp(old):
+        return None
+    if np.array_equal(np.trunc(old), new) or np.array_equal(np.trunc(new), old):
+        detail = f"one side cuts its data to whole numbers: {_samples([old], [new])}"
+        return Cause(
+            "dtype", detail, "Convert the data to floating point before dividing or casting."
+        )
+    if not np.ptp(new) or abs(np.corrcoef(old, new)[0, 1]) < 0.999 - 0.02 * (len(old) > 12):
+        return None
+    slope, shift = np.polyfit(old.astype(float), new.astype(float), 1)
+    if np.abs(slope * old + shift - new).max() < 1e-5 * np.abs(new).max():
+        shift *= abs(shift) > 1e-5 * np.abs(new).max()
+        what = (
+            f"a column of the rewrite's data is {slope:.4g} times the legacy one, plus {shift:.4g}"
+        )
+        return Cause("data", what, "Scale and centre the data as the legacy program does.")
+    if old.dtype != new.dtype or np.array_equal(old.astype(np.float16), new):
+        return Cause(
+            "dtype",
+            f"the data differ by up to {np.abs(old - new).max():.2g}, as rounding to a shorter "
+            f"float would make them: {old.dtype} in the legacy program, {new.dtype} in the rewrite",
+            f"Keep the data, the layers and the loss in {old.dtype}.",
+        )
+    return _data("the rows are the same, and a column's values are not", [old], [new])
+
+
+def _data(what: str, old: list[np.ndarray], new: list[np.ndarray]) -> Cause:
+    return Cause(
+        "data", f"{what}: {_samples(old, new)}", "Load and prepare the data in the same way."
+    )
+
+
+def _among(column: np.ndarray, columns: list[np.ndarray]) -> bool:
+    margin = 2e-6 * np.abs(column).max()
+    return any(np.abs(column - other).max() <= margin for other in columns)
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
+def _samples(old: list[np.ndarray], new: list[np.ndarray]) -> str:
+    """The first value that sets a legacy column apart from the rewrite's most similar one."""
+    ours = old[0]
+    theirs = max(new, key=lambda column: np.isclose(ours, column, rtol=1e-6).sum())
+    row = int(np.argmin(np.isclose(ours, theirs, rtol=1e-6)))
+    return (
+        f"row {row + 1} of the batch has {ours[row]:.6g} in the legacy program and "
+        f"{theirs[row]:.6g} in the rewrite"
+    )

@@ -1,1 +1,0 @@
-"""Why two programs part, from the evidence around the first update that differs."""

@@ -1,0 +1,138 @@
+"""Compares the evaluations that two programs make after the same update.
+
+One side may evaluate at once what the other takes in batches, so calls are joined first. One may
+reduce in NumPy what the other reduces in the graph, so any result after the last layer may match.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from dataclasses import replace
+from typing import Callable, Iterable, Iterator, NamedTuple
+
+import numpy as np
+
+from ..trace.arrays import Fingerprint
+from ..trace.events import Evaluation
+from . import tolerances as t
+
+_FEW_CALLS = 3  # so few in a row may be separate sets of data, and not the batches of one
+_NEIGHBOURS = 20  # calls: the two sides make theirs in roughly the same order
+
+
+class Group(NamedTuple):
+    calls: set[int]
+    joined: Evaluation
+
+
+class Mismatch(NamedTuple):
+    old: Evaluation
+    new: Evaluation
+    residuals: np.ndarray
+    tolerances: np.ndarray
+
+
+class Outcome(NamedTuple):
+    agreed: int
+    random: int  # pairs that differ, and did not have the same draws
+    mismatches: list[Mismatch]
+
+
+def compare(old: list[Evaluation], new: list[Evaluation], epsilon: float) -> Outcome:
+    rounding = t.OUTPUT * max(epsilon, t.EPS32)
+    done: set[int] = set()  # the ids of calls that have found their counterparts
+
+    def pairs(grouping: Callable[[list[Evaluation]], Iterable[Group]]) -> Iterator[list[Group]]:
+        olds, news = ([*grouping([e for e in side if id(e) not in done])] for side in (old, new))
+        for index, ours in enumerate(olds):
+            for theirs in news[max(index - _NEIGHBOURS, 0) : index + _NEIGHBOURS]:
+                if done.isdisjoint(ours.calls) and done.isdisjoint(theirs.calls):
+                    yield [ours, theirs]
+
+    agreed = random = 0
+    for grouping in (_singles, _runs, _lines):
+        for ours, theirs in pairs(grouping):
+            if _agree(ours.joined, theirs.joined, rounding):
+                agreed += 1
+                done.update(ours.calls, theirs.calls)
+    mismatches = []
+    for ours, theirs in pairs(_runs):
+        legacy, eager = ours.joined, theirs.joined
+        heads = [each.outputs[: each.heads] for each in (legacy, eager)]
+        if sorted(map(_layout, heads[0])) != sorted(map(_layout, heads[1])):
+            continue
+        done.update(ours.calls, theirs.calls)
+        if legacy.draws and eager.draws and sorted(legacy.draws) != sorted(eager.draws):
+            random += 1
+        else:
+            wanted, found = (functools.reduce(operator.add, map(_flat, h)).moments for h in heads)
+            tolerances = np.full(len(wanted), rounding * wanted[-1])
+            mismatches.append(Mismatch(legacy, eager, found - wanted, tolerances))
+    return Outcome(agreed, random, mismatches)
+
+
+def _singles(calls: list[Evaluation]) -> list[Group]:
+    return [_join([call]) for call in calls]
+
+
+def _lines(calls: list[Evaluation]) -> list[Group]:
+    return [_join(line) for line in _by_line(calls)] + _runs(calls)
+
+
+def _runs(calls: list[Evaluation]) -> list[Group]:
+    """Calls from one line in batches of one size, of which the last may be short."""
+    runs: list[list[Evaluation]] = []
+    for line in _by_line(calls):
+        runs.append([])
+        for call in line:
+            sizes = [each.outputs[0].size for each in runs[-1][:1] + runs[-1][-1:]]
+            if sizes and (sizes[1] < sizes[0] or call.outputs[0].size > sizes[0]):
+                runs.append([])
+            runs[-1].append(call)
+    apart = [call for run in runs if 1 < len(run) <= _FEW_CALLS for call in run]
+    return [*map(_join, runs), *_singles(apart)]
+
+
+def _by_line(calls: list[Evaluation]) -> list[list[Evaluation]]:
+    lines: dict[object, list[Evaluation]] = {}
+    for call in calls:
+        widths = [_layout(output)[1] for output in call.outputs[: call.heads]]
+        lines.setdefault((call.location, len(call.outputs), *widths), []).append(call)
+    return list(lines.values())
+
+
+def _join(calls: list[Evaluation]) -> Group:
+    joined = calls[0]
+    if len(calls) > 1:
+        outputs, inputs = (
+            [functools.reduce(operator.add, column) for column in zip(*rows)]
+            for rows in ([call.outputs for call in calls], [call.inputs for call in calls])
+        )
+        draws = [key for call in calls for key in call.draws]
+        joined = replace(joined, outputs=outputs, inputs=inputs, draws=draws)
+    return Group(set(map(id, calls)), joined)
+
+
+def _layout(output: Fingerprint) -> tuple[int, int]:
+    return output.size, output.shape[-1] if len(output.shape) > 1 else 1
+
+
+def _flat(output: Fingerprint) -> Fingerprint:
+    return replace(output, shape=[output.size])
+
+
+def _agree(old: Evaluation, new: Evaluation, rounding: float) -> bool:
+    """Whether equal results account for all the heads of either side."""
+    covered = [0, 0]
+    for index, ours in enumerate(old.outputs):
+        for other, theirs in enumerate(new.outputs):
+            are_heads = index < old.heads and other < new.heads
+            if ours.size == theirs.size and (ours.magnitude or are_heads):
+                # A softmax has the same mean whatever it is given, so its spread is what tells.
+                scale = ours.rms if are_heads or ours.size == 1 else ours.spread
+                if not (np.abs(theirs.moments - ours.moments) > rounding * scale).any() and (
+                    np.isnan(ours.total) == np.isnan(theirs.total)
+                ):
+                    covered = [covered[0] | old.covers[index], covered[1] | new.covers[other]]
+    return covered[0] == 2**old.heads - 1 or covered[1] == 2**new.heads - 1

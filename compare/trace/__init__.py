@@ -1,0 +1,1 @@
+"""What a watched program reports, its form in bytes, and recordings of it."""
