@@ -18,8 +18,9 @@ from typing import Any, Callable, Iterable, Iterator
 
 import tensorflow as tf
 
-from ..agent.messages import End, Job
 from ..agent.patches import Patches
+from ..trace.events import End
+from ..trace.jobs import Job
 from .values import Values, ancestors, is_variable
 
 _FILE = "<watched script>"

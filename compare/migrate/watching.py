@@ -10,9 +10,10 @@ from typing import Any
 
 import libcst as cst
 
-from ..agent.messages import End, Job
 from ..errors import InputError
 from ..run.script import Script
+from ..trace.events import End
+from ..trace.jobs import Job
 from . import source, syntax
 from .facts import Fact, Run
 from .program import CELL, Program, Statement
@@ -64,7 +65,7 @@ def learn(program: Program, report: dict[str, Any]) -> None:
     samples, late = dict(report["samples"]), set(report["late"])
     variables = {each["id"]: each for each in report["variables"]}
     run = Run(report["events"], variables, report["missing"], report["other_files"])
-    program.run, run.moves_statistics = run, report.get("moves_statistics")
+    program.run, run.moves_statistics = run, bool(report.get("moves_statistics"))
     for fact in program.facts.values():
         fact.samples = samples.get(fact.path[0], [])
         if fact.samples and fact.path[0] not in late:
