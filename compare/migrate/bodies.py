@@ -40,7 +40,7 @@ class Body:
         return list(self.graph.outputs(item).values()) if isinstance(item, Step) else item.results
 
     def _in_order(self) -> tuple[list[Item], dict[Item, int]]:
-        """As in a run: the loss, its gradients and all else come from the values before the update."""
+        """As in a run: everything is computed from the values before the update."""
         graph, function = self.graph, self.function
         item_of: dict[Step, Item] = {step: step for step in function.own_steps}
         item_of |= {step: callee for callee in function.callees for step in callee.steps}

@@ -24,7 +24,7 @@ _READERS = {
 
 
 def expose_collections(program: Program) -> None:
-    """Spells every use of a collection, however hidden, as `get_collection` or `add_to_collection`."""
+    """Spells every use of a collection as `get_collection` or `add_to_collection`."""
     program.edit_all(lambda _, node: _reader(program, node))
     keys = {_key(program, call) for _, call in _calls(program, _GET)}
     program.edit_all(lambda statement, node: _writer(program, statement, node, keys))
@@ -77,10 +77,9 @@ def _reader(program: Program, node: Node) -> Node:
         return new
     key = _key(program, node) if name.startswith(_GET) else name.removeprefix("tf.")
     by_name = isinstance(node, cst.ListComp) and ".name" in syntax.code(node.for_in)
-    if (by_name or name.startswith(_GET)) and fact.kinds == {"variable"}:
-        return listing(program, fact.ids)
-    if key in _OF_VARIABLES and name.startswith("tf.") and fact.samples:
-        return listing(program, fact.ids)
+    found = (by_name or name.startswith(_GET)) and fact.kinds == {"variable"}
+    if found or (key in _OF_VARIABLES and name.startswith("tf.") and fact.samples):
+        return listing(program, [each for each in fact.ids if each in program.run.made])
     if name.startswith(_GET) and key == "update_ops":  # Keras's layers update themselves
         return program.mark(cst.List([]), "plain")
     return None

@@ -1,4 +1,4 @@
-"""Turns TF1's iterators and input queues into Python iterators, which functions take as arguments."""
+"""Turns TF1's iterators and input queues into Python iterators, passed as arguments."""
 
 import libcst as cst
 

@@ -47,7 +47,7 @@ def assigned(statement: Statement) -> list[Node]:
 
 def mutated(program: Program, statement: Statement) -> list[Node]:
     """The containers that a statement changes in place."""
-    found = [each for each in assigned(statement) if isinstance(each, cst.Subscript)]
+    found: list[Node] = [each for each in assigned(statement) if isinstance(each, cst.Subscript)]
     if isinstance(statement.node, cst.Expr) and syntax.method(statement.value) in MUTATORS:
         found.append(statement.value.func.value)
     for call in syntax.calls(statement.node):
@@ -119,7 +119,7 @@ class Definitions:
         return (self._family(holder) if holder.name in self.classes else holder), name
 
     def class_of(self, statement: Statement, instance: Node) -> Statement:
-        """The class of an instance. The module stands in for one that the script does not define."""
+        """The class of an instance. The module stands in for an imported one."""
         methods = (each.owner for each in statement.ancestors() if each.owner)
         lexical = next(methods, None) if syntax.dotted(instance) == "self" else None
         seen = self.classes.get(self.program.fact(instance).first.get("class", ""))

@@ -66,6 +66,11 @@ class Run:
     reached: set[int] = field(default_factory=set)  # the lines that ran within the checked updates
     moves_statistics: bool = False  # whether any run updated those of batch normalization
 
+    @property
+    def made(self) -> set[int]:
+        """The model's variables: all but those of optimizers."""
+        return {event["id"] for event in self.events if event["what"] == "made"}
+
     def during(self, fact: Fact, what: str) -> list[list[Event]]:
         """The events of one kind within a call: a list for each time that it had any."""
         groups: dict[int, list[Event]] = {}

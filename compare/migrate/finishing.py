@@ -20,16 +20,25 @@ _BLANK = cst.EmptyLine(indent=False)
 
 def find_untranslated(program: Program) -> None:
     for statement in program.statements():
-        for node in whole_names(statement.node):
-            name = syntax.dotted(node)
-            entry = names.lookup(name)
-            if entry and entry.kind == "manual":
-                program.refuse(statement, f"{name}: {entry.trap}")
-            elif name in program.run.missing:
+        for node in syntax.descendants(statement.node):
+            if program.kinds(node) == {"session"} and syntax.dotted(node):
                 program.refuse(
                     statement,
-                    f"{name} is not in TensorFlow 2, and has no translation here. Rewrite it by hand.",
+                    f"`{syntax.dotted(node)}` is part of a session or graph, which TF2 lacks.",
                 )
+                break
+        for name in set(map(syntax.dotted, whole_names(statement.node))) & set(program.run.missing):
+            if getattr(names.lookup(name), "kind", None) != "manual":
+                program.refuse(statement, f"{name} is gone from TensorFlow 2. Rewrite it by hand.")
+    find_manual(program)
+
+
+def find_manual(program: Program) -> None:
+    """The names for which the table has advice, and no translation."""
+    for statement in program.statements():
+        for name in map(syntax.dotted, whole_names(statement.node)):
+            if (entry := names.lookup(name)) and entry.kind == "manual":
+                program.refuse(statement, f"{name}: {entry.trap}")
 
 
 def finish(program: Program) -> None:
@@ -116,8 +125,13 @@ def _add_preamble(program: Program) -> None:
         at += 1
     body[at + 1 : at + 1] = [source.parse(line).root.body[0] for line in missing]
     end = at + 1 + len(missing)
-    while end < len(body) and isinstance(body[end].node, cst.Import | cst.ImportFrom):
-        end += 1
+    for index, statement in list(enumerate(body))[end:]:
+        if isinstance(statement.node, cst.Import | cst.ImportFrom):
+            end = index + 1
+        elif statement.is_scope or {"tf", "keras", CELL} & set(
+            map(syntax.dotted, statement.nodes())
+        ):
+            break
     for helper in helpers:
         helper.above = [_BLANK, _BLANK]
     body[end:end] = helpers
@@ -134,9 +148,10 @@ def _space(block: Statement) -> None:
     """At most two blank lines in a row, none to open a block, and enough around a definition."""
     most = 1 if block.parent else 2
     for before, statement in zip([None, *block.body], block.body):
-        lines = []
+        lines: list[Node] = []
         for blank, run in itertools.groupby(statement.above, key=lambda line: not line.comment):
-            lines += [_BLANK] * min(len(list(run)), most) if blank else list(run)
+            found = list(run)
+            lines += [_BLANK] * min(len(found), most) if blank else found
         opens = before is None or syntax.called(before.value) == CELL
         if opens or statement.is_scope or (before and before.is_scope):
             lines = list(itertools.dropwhile(lambda line: not line.comment, lines))
@@ -176,6 +191,6 @@ def _parts(node: Node) -> list[Node]:
 def _broken(node: Node, room: int) -> Node:
     parts = [re.sub(r"\s*,\s*$", "", syntax.code(each)) for each in _parts(node)]
     inside = ", ".join(parts) if len(", ".join(parts)) <= room else ",\n    ".join(parts) + ","
-    brackets = {cst.Call: "f()", cst.List: "[]", cst.Dict: "{}"}[type(node)]
+    brackets = {"Call": "f()", "List": "[]", "Dict": "{}"}[type(node).__name__]
     new = syntax.parse(f"{brackets[:-1]}\n    {inside}\n{brackets[-1]}")
     return new.with_changes(func=node.func) if isinstance(node, cst.Call) else new

@@ -8,8 +8,8 @@ import libcst as cst
 
 from . import staging, syntax
 from .bodies import Body, is_method
-from .definitions import Definitions, assigned, is_reference
-from .facts import Fact, spec
+from .definitions import Definitions, assigned
+from .facts import spec
 from .graph import Graph, Value, unit_of
 from .planning import Function, is_op, plan
 from .program import RUN, Program, Statement, has_run
@@ -39,10 +39,8 @@ def write_functions(program: Program) -> None:
     for statement in program.statements():
         if not statement.deferred and program.kinds(statement.value) == {"instance"}:
             staging.freeze(graph.definitions, statement)
-    for function in {
-        entry.statement.scope for entry in entries if entry.statement.scope.is_function
-    }:
-        _drop_placeholder_parameters(program, function)
+    for scope in {entry.statement.scope for entry in entries if entry.statement.scope.is_function}:
+        _drop_placeholder_parameters(program, scope)
     for function, definition in reversed(placed):
         writer.place(function, definition)
     _remove_graph(program, {step.statement for function in functions for step in function.steps})
@@ -130,7 +128,7 @@ class _Writer:
         return not special and "items" not in self.graph.fact(value).first
 
     def _has_signature(self, function: Function) -> bool:
-        """A signature casts what is fed. Flags, defaults and methods do without, and cast inside."""
+        """A signature casts what is fed. Without one, the function has to cast."""
         return (
             not function.optional
             and not is_method(function)
@@ -216,7 +214,8 @@ class _Writer:
             own = [each for each in own if each.scope is site.scope]
             own = own or [[site, *(block for block in site.blocks() if block.is_loop)][-1]]
         return max(
-            own or [site], key=lambda each: (sum(a.is_scope for a in each.ancestors()), order[each])
+            own or [function.sites[0].statement],
+            key=lambda each: (sum(a.is_scope for a in each.ancestors()), order[each]),
         )
 
     def _is_foreign(self, function: Function, statement: Statement) -> bool:
@@ -332,11 +331,14 @@ class _Writer:
         return args
 
     def _fed(self, value: Value, given: Node, signature: bool) -> Node:
-        """A tf.function would trace again for each new list or number, unless it has a signature."""
+        """Without a signature, a tf.function would trace again for each new list or number."""
         samples = self.program.fact(given).samples
+        dtype = self.graph.fact(value).first.get("dtype", "float32")
+        if any(sample.get("objects") for sample in samples) and dtype != "string":
+            return self.program.fill(f'{{given}}.astype("{dtype}")', given=given)
         loose = isinstance(given, cst.List) or any(s.get("type") != "ndarray" for s in samples)
         if signature:
-            whole = "int" in self.graph.fact(value).first.get("dtype", "")
+            whole = "int" in dtype
             loose = whole and any(s.get("floats") and s.get("type") != "ndarray" for s in samples)
         constant = (
             isinstance(given, cst.BaseNumber)

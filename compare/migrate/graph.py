@@ -69,9 +69,9 @@ class Graph:
             instance = "self" if instance == alias else instance
         elif not definition.scope.owner and not definition.owner:
             instance = ""
-        if definition.is_function and self.program.is_deferred(reference):
-            if passed := self._argument(definition, reference, instance):
-                return passed
+        is_parameter = definition.is_function and self.program.is_deferred(reference)
+        if is_parameter and (passed := self._argument(definition, reference, instance)):
+            return passed
         if is_spec(self.program, definition) and is_reference(self.program, definition.value):
             return self.resolve(definition, definition.value, instance)
         value = Value(

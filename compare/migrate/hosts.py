@@ -112,7 +112,7 @@ def _promote(program: Program, builder: Statement) -> None:
         syntax.last_name(n) for n in builder.owner.nodes() if syntax.dotted(n).startswith("self.")
     }
     taken |= {each.name for each in builder.owner.body}
-    for name, source in needed.items():
+    for name in needed:
         same = any(syntax.code(each.node) == f"self.{name} = {name}" for each in builder.body)
         attribute = f"self.{name if same or name not in taken else program.fresh(name)}"
         parameter = name in syntax.parameter_names(builder.node)

@@ -383,7 +383,9 @@ def _see_through_containers(program: Program) -> None:
 def _entries(node: Node) -> dict[str, Node]:
     if syntax.called(node) == "dict" and all(arg.keyword for arg in node.args):
         return syntax.arguments(node, "")
-    keys = [getattr(e, "key", None) for e in node.elements] if isinstance(node, cst.Dict) else []
+    keys: list[Node] = (
+        [getattr(e, "key", None) for e in node.elements] if isinstance(node, cst.Dict) else []
+    )
     if not all(isinstance(key, cst.SimpleString) for key in keys):
         return {}
     return {

@@ -53,13 +53,15 @@ def hold(
     return program.hoist(statement, name, new)
 
 
-def name_for(statement: Statement, call: Node, kind: str) -> str:
-    """After the tensor that the layer makes, if that has a telling name."""
-    first = syntax.items(statement.target)[0] if statement.target else None
-    direct = first is not None and getattr(statement.value, "func", None) is call.func
-    result = syntax.last_name(first) if direct else ""
+def _name_for(statement: Statement, call: Node, label: str) -> str:
+    """After the layer's own name or the tensor that it makes, if either is telling."""
+    direct = statement.target is not None and getattr(statement.value, "func", None) is call.func
+    result = syntax.last_name(statement.target) if direct else ""
     rebinds = any(syntax.last_name(node) == result for node in syntax.descendants(call))
-    return f"{result}_layer" if len(result) > _SHORT_NAME and not rebinds else kind
+    name = label or ("" if rebinds else result)
+    if len(name) <= _SHORT_NAME:
+        return syntax.last_name(call.func)
+    return name if "layer" in name else f"{name}_layer"
 
 
 def _layer(
@@ -86,7 +88,7 @@ def _layer(
             extra["momentum"] = syntax.parse("1.0")
     layer = native_call(node, entry, tuple(drop), **extra)
     if not _STATELESS.search(str(entry.native)):
-        name = name_for(statement, node, syntax.last_name(node.func))
+        name = _name_for(statement, node, getattr(label, "raw_value", ""))
         layer = hold(program, statement, name, layer, node, shape=seen.get("shape"))
     if penalized and any(key.endswith("_regularizer") for key in given) and syntax.dotted(layer):
         penalty = program.mark(program.fill("tf.add_n({layer}.losses)", layer=layer), "tensor")
@@ -125,7 +127,7 @@ def _variable(
     reused = program.run.variables_of(program.fact(node), "reused")
     if reused and not program.made(node):
         return variable(program, reused[0][0])
-    named = {key: given[key] for key in ("name", "trainable") if key in given}
+    named: dict[str, Node] = {key: given[key] for key in ("name", "trainable") if key in given}
     if "shape" in given and not _is_value(program, given.get("initializer")):
         start = _start(program, given, entry)
     else:

@@ -13,7 +13,7 @@ from ..programs import check_programs
 from ..result import Cause, Result
 from . import rewriting, source, syntax
 from .documents import Notebook, Script, read_document
-from .finishing import MARK, find_untranslated
+from .finishing import MARK, find_manual
 from .program import CELL, Program
 from .spelling import respell
 from .watching import watch
@@ -42,7 +42,7 @@ def migrate_program(old: Path, new: Path, force: bool = False, **options: Any) -
     )
     if error:
         respell(program)
-        find_untranslated(program)
+        find_manual(program)
         summary = f"{old} has to run before it can be migrated, and it failed: {error}"
         return Result(str(old), "error", summary, causes=_causes(program, document))
     unreached = _unreached(program)
@@ -81,8 +81,9 @@ def _parse(old: Path, document: Script | Notebook) -> Program:
         return source.parse(document.source)
     except (SyntaxError, cst.ParserSyntaxError) as error:
         line = error.lineno if isinstance(error, SyntaxError) else error.raw_line
+        why = getattr(error, "msg", "bad syntax").rstrip(".?")
         raise InputError(
-            f"{old}, {document.place(line or 1)}, is not Python 3: {getattr(error, 'msg', 'bad syntax')}. "
+            f"{old}, {document.place(line or 1)}, is not Python 3: {why}. "
             "If it is Python 2, convert it with 2to3 first."
         ) from None
 

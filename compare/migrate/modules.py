@@ -152,7 +152,7 @@ class _Module:
         return passed
 
     def _split_blocks(self) -> None:
-        """Variables made in a loop cannot wait for the first call, so their sizes are written out."""
+        """Variables made in a loop cannot wait for a first call: their sizes are written out."""
         program = self.program
         for statement in self.function.walk(scopes=False):
             statement.deferred |= isinstance(statement.node, cst.Return)

@@ -361,7 +361,9 @@ _LAYERS = {
     ),
     "tf.layers.batch_normalization": Name(
         "keras.layers.BatchNormalization",
-        *("layer", "inputs | axis momentum epsilon center scale", {"fused": None}),
+        "layer",
+        "inputs | axis momentum epsilon center scale",
+        {"fused": None},
         port="eager.layers.FusedBatchNormalization",
         trap="TF1 moves the statistics only when UPDATE_OPS are run. On 4-D input it averages the "
         "unbiased variance, and Keras the biased one.",

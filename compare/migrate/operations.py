@@ -34,7 +34,8 @@ def entry_for(node: Node, *kinds: str) -> Name | None:
 def native_call(node: Node, entry: Name, drop: tuple[str, ...] = (), **extra: Node) -> Node:
     """The call under its TF2 name, laid out as it was. `extra` adds or replaces arguments."""
     positional = [word.partition("=")[0] for word in entry.parameters.partition("|")[0].split()]
-    args, gone, seen = [], [], set()
+    args: list[Node] = []
+    gone, seen = [], set()
     for key, arg in zip(syntax.arguments(node, entry.parameters), node.args):
         new = entry.renamed.get(key, key)
         seen.add(new)

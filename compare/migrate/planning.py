@@ -38,7 +38,7 @@ def is_op(program: Program, node: Node) -> bool:
 
 
 def returned_by(program: Program, site: Site) -> list[Node]:
-    """What the function for a run returns. An operation has no value, so it is left out if it can be."""
+    """What the function for a run returns. Operations are left out, or else are None."""
     if site.is_discarded:
         return []
     parts, target = syntax.items(site.fetches), site.statement.target
@@ -135,7 +135,8 @@ def _shared_parts(graph: Graph, functions: list[Function]) -> list[Function]:
             for s in steps
             for each in [s.statement, *s.statement.walk()]
         )
-        if len(users) < 2 or size < _LEAST_SHARED or instance not in ("", "self"):
+        saved = size * (len(users) - 1) if len(steps) > 1 else size
+        if len(users) < 2 or saved < _LEAST_SHARED or instance not in ("", "self"):
             continue
         inputs = (
             v

@@ -180,9 +180,9 @@ class Program:
             return bool(kinds & DEFERRED)
         if syntax.called(node) == RUN:
             return False
-        if syntax.called(node).startswith("tf.") and syntax.called(node) != "tf.Variable":
-            if any("variable" in self.kinds(arg.value) for arg in node.args):
-                return True
+        computes = syntax.called(node).startswith("tf.") and syntax.called(node) != "tf.Variable"
+        if computes and any("variable" in self.kinds(arg.value) for arg in node.args):
+            return True
         if isinstance(node, cst.Dict):
             return any(self.is_deferred(element.value) for element in node.elements)
         return any(map(self.is_deferred, syntax.children(node)))
@@ -190,7 +190,7 @@ class Program:
     def rewrite(self, node: Node, change: Callable[[Node], Node]) -> Node:
         """Applies `change` from the leaves up. It returns a replacement, or None for no change."""
         changes = {}
-        for name in syntax.fields(type(node)):
+        for name in syntax.fields(node):
             old = getattr(node, name)
             if isinstance(old, cst.CSTNode):
                 if (new := self.rewrite(old, change)) is not old:

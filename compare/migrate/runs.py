@@ -95,7 +95,7 @@ def in_graph(definitions: Definitions, statement: Statement, node: Node) -> list
 
 
 def name_fetches(program: Program) -> None:
-    """Operations that are built inside a run move out of it: after it if they can, or else before."""
+    """Operations built inside a run move out of it: after it if they can, or else before."""
     definitions = Definitions(program)
     named: dict[tuple[object, ...], Node] = {}
     for statement, old in _runs(program):
@@ -250,7 +250,9 @@ def _entries_of(program: Program, site: Site, entries: list[Entry]) -> list[tupl
         ]
 
     def ids(entry: Entry) -> set[int]:
-        return {leaf.get("id") for s in program.fact(entry.key).samples for _, leaf in leaves(s)}
+        return {
+            leaf.get("id", -1) for s in program.fact(entry.key).samples for _, leaf in leaves(s)
+        }
 
     found = [each for each in named + entries if any(ids(each) & fed for fed in seen)]
     if any(fed - {number for each in found for number in ids(each)} for fed in seen):

@@ -42,7 +42,7 @@ class _Saving:
         sample = self.program.fact(saver).first
         if given := self.subsets.get(sample.get("id")):
             return list(given.ids)
-        made = {event["id"] for event in self.program.run.events if event["what"] == "made"}
+        made = self.program.run.made
         earlier = list(self.program.run.variables.values())[: sample.get("variables_before")]
         return [v["id"] for v in earlier if v["id"] in made and v["graph"] == earlier[-1]["graph"]]
 
@@ -61,7 +61,7 @@ class _Saving:
             return program.fill("{saver}.restore({path}).expect_partial()", saver=saver, path=path)
         if step := given.get("global_step"):
             path = program.fill('"%s-%d" % ({path}, {step})', path=path, step=step)
-        # `save` numbers its files and lists them for latest_checkpoint. `write` uses the path as is.
+        # `save` numbers and lists its files for latest_checkpoint. `write` keeps the path.
         return program.fill(
             f"{{saver}}.{'save' if self.indexed else 'write'}({{path}})", saver=saver, path=path
         )
@@ -90,7 +90,7 @@ class _Saving:
             return None
         ids, visible = self._ids(node), self.places.visible(statement)
         held = [place for top in visible for place in _trackable(top) if set(place.ids) <= set(ids)]
-        places = []
+        places: list[Place] = []
         for place in held:
             if not set(place.ids) <= {each for other in places for each in other.ids}:
                 places.append(place)
@@ -129,7 +129,7 @@ def _optimizers(program: Program, at: Statement) -> list[str]:
         and isinstance(each.value, cst.Call)
         and program.kinds(each.value) == {"optimizer"}
         if each.scope in at.ancestors()
-        or (each.scope.owner in at.ancestors() and "self." in syntax.code(each.target))
+        or (each.scope.owner in list(at.ancestors()) and "self." in syntax.code(each.target))
         if program.fact(each.value).first.get("graph") == _graph(program, at)
     )
     return list(dict.fromkeys(found))
@@ -148,7 +148,8 @@ def _reset(places: Places, statement: Statement) -> None:
     )
     if any(".restore(" in syntax.code(each.node) for each in following[:3]):
         return statement.dissolve([])
-    lines, done = [], set()
+    lines: list[Statement] = []
+    done: set[int] = set()
     for top in places.visible(statement):
         if set(top.ids).isdisjoint(ids) or done.issuperset(top.ids):
             continue
@@ -175,5 +176,7 @@ def _reset(places: Places, statement: Statement) -> None:
 def _start_of(program: Program, place: Place) -> Node:
     """An expression that draws a variable's start again."""
     calls = syntax.calls(place.statement.value)
-    maker = next((c for c in calls if program.fact(c).ids == place.ids and program.made(c)), None)
+    maker: Node = next(
+        (c for c in calls if program.fact(c).ids == place.ids and program.made(c)), None
+    )
     return maker.args[0].value if syntax.called(maker) == "tf.Variable" else maker

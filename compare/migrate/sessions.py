@@ -96,7 +96,7 @@ def _as_feed(program: Program, node: Node) -> Node:
     """`dict(zip(placeholders, values))` feeds one list with another."""
     if program.kinds(node) != {"feed"}:
         return None
-    pairs = node.args[0].value if syntax.called(node) == "dict" and node.args else None
+    pairs: Node = node.args[0].value if syntax.called(node) == "dict" and node.args else None
     if isinstance(node, cst.DictComp):
         plain = [*map(syntax.code, [node.key, node.value])] == [
             *map(syntax.code, syntax.items(node.for_in.target))

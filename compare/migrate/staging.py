@@ -165,7 +165,7 @@ def _defer_accumulator(definitions: Definitions, statement: Statement) -> None:
 
 
 def freeze(definitions: Definitions, statement: Statement) -> None:
-    """Replaces the tensors in a statement that stays outside functions with what was seen of them."""
+    """In a statement that stays outside functions, replaces tensors with what was seen of them."""
     program, uses = definitions.program, tensors_read(definitions, statement)
 
     def replacements(node: Node) -> dict[Node, Node]:
@@ -190,8 +190,8 @@ def _seen(program: Program, statement: Statement, node: Node) -> Node:
         return (
             listing(program, fact.ids) if "items" in fact.first else variable(program, fact.ids[0])
         )
-    literals = [sample.get("literal") for sample in fact.samples]
-    if not literals or None in literals or "None" in literals or isinstance(node, syntax.SEQUENCES):
+    literals = [str(sample.get("literal")) for sample in fact.samples]
+    if not literals or "None" in literals or isinstance(node, syntax.SEQUENCES):
         return None
     if len(set(literals)) == 1:
         return syntax.parse(literals[0])
@@ -205,7 +205,7 @@ def _seen(program: Program, statement: Statement, node: Node) -> Node:
 
 
 def split_blocks(program: Program, scope: Statement) -> None:
-    """Splits each loop or branch that builds graph into a part that stays and one that is deferred."""
+    """Splits each loop or branch that builds graph into a part that stays and a deferred one."""
     for statement in list(scope.body + scope.clauses):
         if statement.is_scope or not any(each.deferred for each in statement.walk(scopes=False)):
             continue

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import libcst as cst
@@ -20,15 +20,19 @@ def code(node: Node) -> str:
     return _EMPTY_MODULE.code_for_node(node)
 
 
+def fields(node: Node) -> list[str]:
+    """The fields of a node that can hold expressions."""
+    return _fields(node.__class__)
+
+
 @functools.cache
-def fields(kind: type) -> list[str]:
-    """The fields of a node class that can hold expressions."""
+def _fields(kind: type) -> list[str]:
     names = (field.name for field in dataclasses.fields(kind))
     return [name for name in names if name not in _LABELS and not name.startswith(_LAYOUT)]
 
 
 def children(node: Node) -> Iterator[Node]:
-    for name in fields(type(node)):
+    for name in fields(node):
         value = getattr(node, name)
         for child in value if isinstance(value, list | tuple) else [value]:
             if isinstance(child, cst.CSTNode):
@@ -93,7 +97,7 @@ def argument(value: Node, keyword: str | None = None) -> Node:
 
 
 def call(
-    function: Node | str, positional: list[Node], named: dict[str, Node] | None = None
+    function: Node | str, positional: list[Node], named: Mapping[Any, Node] | None = None
 ) -> Node:
     given = [argument(value) for value in positional]
     given += [argument(value, keyword) for keyword, value in (named or {}).items()]
@@ -114,7 +118,7 @@ def joined(values: list[Node]) -> Node:
     return values[0] if len(values) == 1 else several
 
 
-def without(sequence: list[Node] | tuple[Node, ...], unwanted: list[Node]) -> list[Node]:
+def without(sequence: Sequence[Node], unwanted: list[Node]) -> list[Node]:
     """Arguments, parameters or elements less the unwanted ones, and with no comma left over."""
     kept = [each for each in sequence if each not in unwanted]
     if kept and kept[-1] is not sequence[-1]:

@@ -81,7 +81,7 @@ class _Training:
         return new if program.kinds(node) else program.mark(new, "optimizer")
 
     def _own_schedule(self, statement: Statement, rate: Node, uses: list[Event]) -> Node:
-        """The schedule of a rate, if it follows a step that counts just this optimizer's updates."""
+        """The schedule of a rate, if its step counts just this optimizer's updates."""
         program, definitions = self.program, Definitions(self.program)
         if is_reference(program, rate):
             rate = getattr(definitions.reaching(statement, rate), "value", None)

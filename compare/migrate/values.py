@@ -1,4 +1,4 @@
-"""Describes a watched script's values as plain data. Runs beside the observer, on Python 3.7 too."""
+"""Describes a watched script's values as plain data. It runs on Python 3.7 too."""
 
 from __future__ import annotations
 
@@ -100,8 +100,8 @@ class Values:
             }
         if isinstance(value, (list, tuple, dict, collections.deque, collections.abc.ValuesView)):
             return self._container(value, depth)
-        for kind, classes in _KINDS:
-            if isinstance(value, classes):
+        for kind, types in _KINDS:
+            if isinstance(value, types):
                 return {"kind": kind, "id": self.id(value), "variables_before": self.count}
         classes = [each.__name__ for each in type(value).__mro__]
         if "RNNCell" in classes:
@@ -219,6 +219,7 @@ def _plain(value: Any) -> dict[str, Any]:
         "kind": "plain",
         "type": type(value).__name__,
         "literal": _literal(value),
+        "objects": isinstance(value, np.ndarray) and value.dtype == object,
         "module": inspect.ismodule(value),
         "floats": isinstance(first, float) or "float" in str(getattr(first, "dtype", "")),
     }
