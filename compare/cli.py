@@ -102,21 +102,20 @@ def _parser() -> argparse.ArgumentParser:
         help="say which variable is which, as in W=kernel, w1+w2=kernel or W.T=kernel",
     )
 
-<<<<<<< HEAD
     scripts.add_argument(
         "--allow",
         action="append",
         default=[],
         metavar="KIND[,KIND]",
         help="accept a known difference of start, state, evaluation, dtype or column-order",
-=======
+    )
+
     migrate = command("migrate", "write the TensorFlow 2 rewrite of a program, and check it", after)
     migrate.add_argument("old", type=Path, metavar="OLD", help="TF1 script or notebook")
     migrate.add_argument("-o", "--output", type=Path, required=True, metavar="NEW", help="where to")
     migrate.add_argument("--force", action="store_true", help="replace NEW if it exists")
     migrate.add_argument(
         "--map", type=_pairs, action="extend", default=[], metavar="OLD=NEW", help="as for scripts"
->>>>>>> main
     )
 
     data = command("data", "train both paths to convergence on your table")
