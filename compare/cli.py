@@ -64,7 +64,7 @@ def _report_error(message: str, as_json: bool) -> None:
 
 def _parse(words: list[str]) -> argparse.Namespace:
     script_args: list[str] = []
-    if words[0] in ("scripts", "record", "migrate") and "--" in words:
+    if words[0] in ("scripts", "record", "migrate", "explain", "weights") and "--" in words:
         words, script_args = words[: words.index("--")], words[words.index("--") + 1 :]
     options = _parser().parse_args(words)
     options.script_args = script_args
@@ -118,6 +118,26 @@ def _parser() -> argparse.ArgumentParser:
         "--map", type=_pairs, action="extend", default=[], metavar="OLD=NEW", help="as for scripts"
     )
 
+    explain = command("explain", "say what a TF1 program does, and what a rewrite must mind", after)
+    explain.add_argument("old", type=Path, metavar="OLD", help="TF1 script, notebook or recording")
+
+    weights = command("weights", "move a TF1 checkpoint into the rewrite", after)
+    weights.add_argument("old", type=Path, metavar="OLD", help="TF1 script or notebook")
+    weights.add_argument("new", type=Path, metavar="NEW", help="TF2 script or notebook")
+    weights.add_argument(
+        "checkpoint",
+        type=Path,
+        metavar="CHECKPOINT",
+        help="its prefix, its folder, or a file of it",
+    )
+    weights.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FILE", help=".weights.h5 or .npz"
+    )
+    weights.add_argument("--model", metavar="NAME", help="which of several Keras models to write")
+    weights.add_argument(
+        "--map", type=_pairs, action="extend", default=[], metavar="OLD=NEW", help="as for scripts"
+    )
+
     data = command("data", "train both paths to convergence on your table")
     data.add_argument("file", type=Path, metavar="FILE", help="CSV, TSV, columns of text or .xlsx")
     data.add_argument(
@@ -151,7 +171,8 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     both = ["legacy", "eager"]
-    for each, sides in [(scripts, both), (migrate, both), (record, ["legacy"])]:
+    alone = [(record, ["legacy"]), (explain, ["legacy"])]
+    for each, sides in [(scripts, both), (migrate, both), (weights, both), *alone]:
         each.add_argument("--updates", type=_count, metavar="N", help="only the first N updates")
         each.add_argument(
             "--timeout", type=_seconds, metavar="SECONDS", help="for one run of a script"
@@ -167,7 +188,7 @@ def _parser() -> argparse.ArgumentParser:
                 metavar="'ARGS'",
                 help=f"arguments {whose}",
             )
-    for each in (check, scripts, migrate, data):
+    for each in (check, scripts, migrate, data, explain):
         each.add_argument(
             "--json", action="store_true", help="print one JSON object and nothing else"
         )

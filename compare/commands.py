@@ -80,6 +80,62 @@ def migrate(options: Namespace) -> int:
     return _deliver(options, result.verdict, result, describe(result), [result], [])
 
 
+def explain(options: Namespace) -> int:
+    from .migrate.explain.explanation import explain_program
+    from .migrate.explain.text import describe
+    from .report.json import dumps
+
+    _prepare_report(options, [options.old])
+    with progress_line(quiet=options.show_output) as progress:
+        progress("running the script")
+        found = explain_program(
+            options.old,
+            args=options.script_args + options.legacy_args,
+            python=options.legacy_python,
+            updates=options.updates,
+            timeout=options.timeout,
+            show_output=options.show_output,
+        )
+    if options.report:
+        from .migrate.explain.page import write_page
+
+        write_page(options.report, found)
+    show(dumps(found) if options.json else describe(found))
+    return 0
+
+
+def weights(options: Namespace) -> int:
+    from .migrate.weights.text import describe, wrap
+    from .migrate.weights.transfer import Mismatch, move_weights
+    from .run.script import Script
+
+    with contextlib.ExitStack() as stack:
+        sides = []
+        for path, legacy, args, python in [
+            (options.old, True, options.legacy_args, options.legacy_python),
+            (options.new, False, options.eager_args, options.eager_python),
+        ]:
+            how = options.script_args + args, python, options.timeout, options.show_output
+            sides.append(stack.enter_context(contextlib.closing(Script(path, legacy, *how))))
+        try:
+            with progress_line(quiet=options.show_output) as progress:
+                moved = move_weights(
+                    sides[0],
+                    sides[1],
+                    options.checkpoint,
+                    options.output,
+                    model=options.model,
+                    mapping=dict(options.map),
+                    updates=options.updates,
+                    progress=progress,
+                )
+        except Mismatch as mismatch:
+            show(printable(wrap(f"Nothing was written. {mismatch}")))
+            return EXIT_STATUS["different"]
+    show(describe(moved, options.output))
+    return 0
+
+
 def data(options: Namespace) -> int:
     from .workers import tensorflow_workers
 

@@ -33,7 +33,7 @@ for update in range(updates):
 {after}
 """
 _EAGER = """\
-w, b = tf.Variable(1.0), tf.Variable(0.0)
+w, b = tf.Variable(tf.random.normal([])), tf.Variable(0.0)
 for update in range(updates):
 {during}
     with tf.GradientTape() as tape:

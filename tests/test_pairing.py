@@ -26,7 +26,7 @@ def seven_scalars():
 
 def packed(rate=0.05, targets=Y):
     """The bias first, and the columns in another order."""
-    theta = tf.Variable(tf.zeros([8, 1]), name="theta")
+    theta = tf.Variable(tf.random.normal([8, 1]), name="theta")
     design = np.hstack([np.ones((40, 1), np.float32), X[:, ORDER]])
     train_on_tape(lambda: tf.reduce_mean(tf.square(design @ theta - targets)), [theta], rate=rate)
 
@@ -34,7 +34,7 @@ def packed(rate=0.05, targets=Y):
 def test_scalars_against_one_vector_in_any_order():
     result = check_programs(seven_scalars, packed)
     assert result.verdict == "equivalent"
-    assert "b+w4+w0+w6+w2+w5+w1+w3=theta" in " ".join(result.notes)
+    assert result.pairing == [{"legacy": "b+w4+w0+w6+w2+w5+w1+w3", "eager": "theta"}]
     assert result.coefficients["eager"] == pytest.approx(result.coefficients["legacy"], abs=1e-5)
 
 
@@ -64,16 +64,16 @@ def test_a_guess_is_not_called_different():
     """From equal values these factors all have one gradient, so no probe can tell them apart."""
     powers = [1, 2, 3, 4]
 
-    def model(factors):
-        mean = tf.add_n(factors) / 4
+    def model(factors, mean):
         return mse(mean * X[:, :1]) + sum(p * (f - mean) ** 2 for p, f in zip(powers, factors))
 
     def old():
-        train_in_session(model([v1.Variable(tf.random.normal([]), name=n) for n in "abcd"]))
+        made = [v1.Variable(tf.random.normal([]), name=name) for name in "abcd"]
+        train_in_session(model(made, tf.add_n(made) / 4))
 
     def new():
-        made = [tf.Variable(0.0, name=name) for name in "pqrs"]
-        train_on_tape(lambda: model(made[::-1]), made)
+        made = [tf.Variable(tf.random.normal([]), name=name) for name in "pqrs"]
+        train_on_tape(lambda: model(made[::-1], tf.add_n(made) / 4), made)
 
     result = check_programs(old, new)
     assert (result.verdict, result.first_difference) == ("undecided", None)
@@ -96,7 +96,7 @@ def test_square_layers_swapped_and_transposed(rate):
 
     def new():
         biases = [tf.Variable(tf.zeros([7])) for _ in range(4)]
-        weights = [tf.Variable(tf.zeros([7, 7])) for _ in range(4)]
+        weights = [tf.Variable(tf.random.normal([7, 7], stddev=0.3)) for _ in range(4)]
 
         def loss():
             turned = [tf.transpose(weights[i]) for i in (2, 0, 3, 1)]
@@ -117,7 +117,7 @@ def test_trainable_state_is_not_taken_for_a_weight():
     def new():
         rate = tf.Variable(0.02)
         velocities = [tf.Variable(tf.zeros([7, 1])), tf.Variable(0.0)]
-        weights = [tf.Variable(tf.zeros([7, 1])), tf.Variable(0.0)]
+        weights = [tf.Variable(tf.random.normal([7, 1])), tf.Variable(tf.random.normal([]))]
         for _ in range(20):
             with tf.GradientTape() as tape:
                 loss = mse(X @ weights[0] + weights[1])
@@ -136,7 +136,8 @@ def test_a_frozen_random_layer_gets_its_start_too():
         train_in_session(mse(tf.tanh(X @ features) @ v1.Variable(tf.zeros([5, 1]))))
 
     def new():
-        features = keras.layers.Dense(5, "tanh", use_bias=False, trainable=False)
+        normal = keras.initializers.RandomNormal(stddev=1)
+        features = keras.layers.Dense(5, "tanh", False, normal, trainable=False)
         w = tf.Variable(tf.zeros([5, 1]))
         train_on_tape(lambda: mse(features(X) @ w), [w])
 

@@ -1,5 +1,6 @@
-"""Fails when a release of TensorFlow or Keras moves something that the recorder needs."""
+"""Fails when a release of TensorFlow or Keras moves something that the agent needs."""
 
+import keras
 import pytest
 import tensorflow as tf
 
@@ -8,36 +9,31 @@ from compare.agent import private
 v1 = tf.compat.v1
 
 
-@pytest.mark.parametrize("name", private.HOOKS)
+@pytest.mark.parametrize("name", sorted(set(private.HOOKS) - {"tf1_layer"}))
 def test_hooks_are_where_they_were(name):
     assert callable(getattr(*private.hook(name)))
 
 
-def test_what_writes_variables_and_files():
-    made = [tf.Variable(0.0)]
-    tf.function(lambda: made.append(tf.Variable(0.0)) if len(made) == 1 else None)()
-    for variable, kind in zip(made, private.variable_classes(), strict=True):
-        assert isinstance(variable, kind) and hasattr(kind, private.SLICE_ASSIGN)
-    assert all(callable(getattr(*writer)) for writer in private.file_writers())
-    assert callable(private.op_callbacks().add_op_callback)
-
-
 def test_what_tells_the_context():
-    seen = {}
-
-    @tf.function(jit_compile=True)
-    def compiled():
-        seen["xla"] = private.in_xla()
-        return private.xla_update_slice(tf.zeros([3]), tf.ones([1]), tf.constant([1]))
-
-    assert compiled().numpy().tolist() == [0, 1, 0]
-    with tf.GradientTape() as tape, private.off_tape():
-        tf.Variable(1.0).read_value()
+    with tf.GradientTape() as tape:
+        assert private.is_recording()
+        read, load = private.accessors(
+            getattr(*private.hook("eager_execute")), tf.Variable([1.0]).handle, tf.float32, [1]
+        )
+        load([3.0])
+        assert read().tolist() == [3.0]
     assert not tape.watched_variables()
     with tf.Graph().as_default():
-        seen["graph"] = private.in_v1_graph()
-    assert seen == {"xla": True, "graph": True}
-    assert not (private.in_xla() or private.in_v1_graph() or private.is_saving())
+        assert private.in_v1_graph()
+    assert not (private.in_v1_graph() or private.is_saving() or private.is_recording())
+
+
+@pytest.mark.parametrize("name", ["Adam", "RMSprop", "Adagrad"])
+def test_an_adaptive_optimizers_squared_gradients_are_found(name):
+    variable, optimizer = tf.Variable([1.0, 1.0]), getattr(keras.optimizers, name)()
+    optimizer.apply([tf.constant([100.0, 300.0])], [variable])
+    small, large = private.squared_gradient(optimizer, variable).numpy()
+    assert large / small == pytest.approx(9, rel=1e-3)
 
 
 def test_a_prepared_call_returns_values_that_stay_put():

@@ -79,7 +79,7 @@ def test_a_function_traced_before_the_check_is_watched_and_left_clean():
         return w, b
 
     bare = new()[0].numpy()
-    compare.assert_equivalent(legacy(), new)
+    compare.assert_equivalent(legacy(start=tf.zeros), new)
     graph = step.get_concrete_function(*new()).graph
     assert "PyFunc" not in {op.type for op in graph.get_operations()}
     assert (new()[0].numpy() == bare).all()
@@ -102,7 +102,7 @@ def test_a_crash_says_which_side_and_how_far():
     assert result.verdict == "error"
     assert "The rewrite failed after 7 updates agreed: KeyError" in result.summary
     assert "in fail" in result.traceback
-    assert "record" + os.sep not in result.traceback
+    assert "agent" + os.sep not in result.traceback
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def line(rate=0.01, updates=20):
 
     def program():
         x, y = np.float32([1, 2, 3, 4]), np.float32([2.1, 3.9, 6.2, 7.8])
-        made = [tf.Variable(0.0), tf.Variable(0.0)]
+        made = [tf.Variable(0.0), tf.Variable(tf.random.normal([]))]
         optimizer = keras.optimizers.SGD(rate)
         for _ in range(updates):
             with tf.GradientTape() as tape:

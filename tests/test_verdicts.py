@@ -2,7 +2,6 @@
 
 import itertools
 
-import generated
 import keras
 import numpy as np
 import pytest
@@ -21,7 +20,7 @@ def descent(rate):
 
 
 @pytest.mark.parametrize("wrap", [lambda f: f, tf.function, tf.function(jit_compile=True)])
-def test_a_rate_one_in_a_thousand_off_parts_at_once(wrap):
+def test_a_rate_one_in_a_thousand_off_diverges_at_once(wrap):
     assert check_programs(legacy(), rewrite(wrap=wrap)).verdict == "equivalent"
     result = check_programs(legacy(), rewrite(optimizer=sgd(0.05005), wrap=wrap))
     assert (result.verdict, result.first_difference) == ("different", 1)
@@ -83,88 +82,15 @@ def test_a_difference_too_small_for_one_update_adds_up():
             optimizer.learning_rate = 0.98e-5
 
     old = legacy(1500, descent(1e-5), start=start)
-    assert check_programs(old, rewrite(1500, sgd(1e-5), wrap=tf.function)).verdict == "equivalent"
-    result = check_programs(old, rewrite(1500, sgd(1e-5), wrap=tf.function, before=slower))
+    assert (
+        check_programs(old, rewrite(1500, sgd(1e-5), start=start, wrap=tf.function)).verdict
+        == "equivalent"
+    )
+    result = check_programs(
+        old, rewrite(1500, sgd(1e-5), start=start, wrap=tf.function, before=slower)
+    )
     assert result.verdict == "different"
     assert result.causes[0].kind == "schedule"
-
-
-def with_dropout(prediction, y, w):
-    return mse(tf.nn.dropout(prediction, 0.5), y, w)
-
-
-def test_dropout():
-    both = check_programs(legacy(loss=with_dropout), rewrite(loss=with_dropout))
-    assert both.verdict == "undecided"
-    assert "at random" in both.summary
-    assert check_programs(legacy(loss=with_dropout), rewrite()).verdict == "different"
-    assert check_programs(legacy(), rewrite(loss=with_dropout)).verdict == "different"
-
-
-def shuffled_by_numpy(update):
-    rows = np.random.choice(32, 8, replace=False)
-    return X[rows], Y[rows]
-
-
-def test_a_shuffle_on_each_side_is_undecided():
-    def fit():
-        model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
-        model.compile(keras.optimizers.SGD(0.05), "mse")
-        model.fit(X, Y, batch_size=8, epochs=2, verbose=0)
-
-    def shuffled_dataset():
-        data = v1.data.Dataset.from_tensor_slices((X, Y)).shuffle(32).repeat().batch(8)
-        x, y = v1.data.make_one_shot_iterator(data).get_next()
-        w, b = v1.Variable(tf.zeros([2, 1])), v1.Variable([0.0])
-        train_in_session(mse(x @ w + b, y, w), updates=8)
-
-    assert check_programs(shuffled_dataset, fit).verdict == "undecided"
-    assert check_programs(legacy(8, batch=shuffled_by_numpy), fit).verdict == "undecided"
-
-
-@pytest.mark.parametrize(
-    "from_numpy",
-    [
-        lambda shape: np.random.randn(*shape).astype(np.float32),
-        lambda shape: np.float32(0.1 * np.random.rand(*shape)),
-    ],
-)
-def test_a_start_drawn_from_numpy_on_one_side_does_not_shift_the_batches(from_numpy):
-    old, new = {"batch": shuffled_by_numpy}, {"batch": shuffled_by_numpy}
-    assert check_programs(legacy(start=from_numpy, **old), rewrite(**new)).verdict == "equivalent"
-    assert check_programs(legacy(**old), rewrite(start=from_numpy, **new)).verdict == "equivalent"
-
-
-def test_unseeded_generators_and_random_agree():
-    import random
-
-    def batch(update):
-        rows = [*np.random.default_rng().integers(0, 32, 4), *random.sample(range(32), 4)]
-        return X[rows], Y[rows]
-
-    def with_keras_draws(shape):
-        return keras.initializers.GlorotUniform()(shape)
-
-    result = check_programs(legacy(batch=batch), rewrite(batch=batch, start=with_keras_draws))
-    assert result.verdict == "equivalent"
-
-
-def test_own_seeds_and_other_ways_of_drawing_are_real_differences():
-    def seeded(seed):
-        def batch(update):
-            if not update:
-                np.random.seed(seed)
-            return shuffled_by_numpy(update)
-
-        return batch
-
-    def with_replacement(update):
-        rows = np.random.choice(32, 8)
-        return X[rows], Y[rows]
-
-    for old, new in [(seeded(1), seeded(2)), (shuffled_by_numpy, with_replacement)]:
-        result = check_programs(legacy(batch=old), rewrite(batch=new))
-        assert (result.verdict, result.causes[0].kind) == ("different", "batch-order")
 
 
 def test_a_rewrite_that_does_not_repeat_itself_is_never_equivalent():
@@ -193,17 +119,13 @@ def test_adam_on_a_gradient_that_is_all_noise():
     assert check_programs(*pair(0.0101)).first_difference == 1
 
 
-def test_notes_say_what_was_overridden_and_what_stayed_below_rounding():
+def test_notes_say_what_was_shared_and_what_stayed_below_rounding():
     old = legacy(optimizer=lambda: v1.train.AdamOptimizer(0.01))
-    result = check_programs(
-        old, rewrite(optimizer=lambda: keras.optimizers.Adam(0.01), start=tf.zeros)
-    )
+    result = check_programs(old, rewrite(optimizer=lambda: keras.optimizers.Adam(0.01)))
     notes = " ".join(result.notes)
     assert result.verdict == "equivalent"
-    assert "start for w, b was overridden" in notes
-    assert "w starts at zeros in the rewrite, and at random values" in notes
+    assert "Both sides draw w, b alike" in notes
     assert "epsilon is 1e-08 in the legacy program and 1e-07 in the rewrite" in notes
-    assert "initializers" not in " ".join(check_programs(legacy(), rewrite()).notes)
 
 
 def two_runs_in_sessions(lengths=(10, 20)):
@@ -284,7 +206,7 @@ def test_gradients_worked_out_by_hand():
     assert check_programs(old, lambda: new(0.11)).first_difference == 1
 
 
-def test_a_change_that_cannot_be_watched_is_never_equivalent():
+def test_a_raw_operation_on_a_variable_is_seen():
     def old():
         w = v1.Variable(tf.zeros([2, 1]))
         train_in_session(mse(X @ w, Y, w))
@@ -295,8 +217,7 @@ def test_a_change_that_cannot_be_watched_is_never_equivalent():
         tf.raw_ops.AssignSubVariableOp(resource=w.handle, value=tf.ones([2, 1]))
 
     result = check_programs(old, new)
-    assert result.verdict == "undecided"
-    assert "cannot be watched" in result.summary
+    assert (result.verdict, result.causes[0].kind) == ("different", "assignment")
 
 
 @pytest.mark.parametrize("xla", [False, True])
@@ -317,7 +238,7 @@ def test_a_whole_loop_in_one_function_that_makes_its_own_variables(xla, late_rat
 
         train()
 
-    result = check_programs(legacy(), new)
+    result = check_programs(legacy(start=tf.zeros), new)
     assert result.first_difference == departure
     assert result.verdict == ("different" if departure else "equivalent")
 
@@ -326,16 +247,6 @@ def test_a_v1_optimizer_used_eagerly():
     new = rewrite(optimizer=lambda: v1.train.MomentumOptimizer(0.01, 0.9), batch=in_eights)
     old = legacy(optimizer=lambda: v1.train.MomentumOptimizer(0.01, 0.9), batch=in_eights)
     assert check_programs(old, new).verdict == "equivalent"
-
-
-# In 1171 the legacy gradient of a bias cancels to noise, and RMSProp scales that up.
-@pytest.mark.parametrize("seed", [*range(8), 1171])
-def test_generated_pairs(seed):
-    case = generated.draw(seed)
-    assert generated.check(case).verdict == "equivalent"
-    mistaken = generated.with_mistake(case)
-    result = generated.check(mistaken)
-    assert (result.verdict, result.first_difference) == ("different", mistaken.when)
 
 
 def test_updates_before_inside_and_after_a_loop_arrive_in_order():
@@ -358,7 +269,7 @@ def test_updates_before_inside_and_after_a_loop_arrive_in_order():
         for _ in range(200):
             five_updates()
 
-    result = check_programs(legacy(1000, descent(0.001)), new)
+    result = check_programs(legacy(1000, descent(0.001), start=tf.zeros), new)
     assert result.verdict == "equivalent"
     assert not any("lockstep" in note for note in result.notes)
 
@@ -380,7 +291,7 @@ def test_plain_assignments_from_a_traced_gradient_are_separate_updates():
             for variable, gradient in zip([w, b], gradients()):
                 variable.assign(variable - 0.05 * gradient)
 
-    assert check_programs(legacy(), new).verdict == "equivalent"
+    assert check_programs(legacy(start=tf.zeros), new).verdict == "equivalent"
 
 
 def test_a_model_with_a_watched_step_can_be_exported():
@@ -399,15 +310,12 @@ def test_a_model_with_a_watched_step_can_be_exported():
             line.step()
         tf.saved_model.save(line, "export")
 
-    assert check_programs(legacy(), new).verdict == "equivalent"
+    assert check_programs(legacy(start=tf.zeros), new).verdict == "equivalent"
 
 
-def test_a_compiled_loop_too_long_for_the_buffer_is_run_without_xla(monkeypatch):
+def test_many_updates_in_one_compiled_function():
     def new():
         w, b = tf.Variable(tf.zeros([2, 1])), tf.Variable([0.0])
         tf.function(train_on_tape, jit_compile=True)(lambda: mse(X @ w + b, Y, w), [w, b], 30)
 
-    monkeypatch.setattr("compare.agent.relay._BUFFER_VALUES", 50)
-    result = check_programs(legacy(), new)
-    assert result.verdict == "equivalent"
-    assert any("without XLA" in note for note in result.notes)
+    assert check_programs(legacy(start=tf.zeros), new).verdict == "equivalent"

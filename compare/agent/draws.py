@@ -166,17 +166,14 @@ class Draws:
         """The draws whose keys make this one: itself, its legacy partner, or several of those."""
         with self._lock:
             draw = self._blank(site, family, shape, settings)
-            if self.phase == STARTING and not site.ahead:
-                return [
-                    replace(draw, key=[_PRIVATE, self.job.legacy, site.serial, next(site.calls)])
-                ]
             token = None if token is None else (token, family, draw.size)
             sources = self._tokens.get(token) or self._choose(draw, site)
             if token is not None:
                 self._tokens[token] = sources
                 if len(self._tokens) > _REMEMBERED_TOKENS:
                     self._tokens.popitem(last=False)
-            self._note(replace(draw, key=sources[0].key), site)
+            if draw.phase != STARTING:  # starts are compared, not shared
+                self._note(replace(draw, key=sources[0].key), site)
             return sources
 
     def _blank(self, site: Site, family: str, shape: list[int], settings: dict[str, float]) -> Draw:
@@ -192,6 +189,8 @@ class Draws:
             self._held.append(draw)
 
     def _choose(self, draw: Draw, site: Site) -> list[Draw]:
+        if draw.phase == STARTING:
+            return [replace(draw, key=[_PRIVATE, self.job.legacy, site.serial, next(site.calls)])]
         if site.ahead or draw.family in ("permutation", "buffer"):
             return [self._given(self._counted(draw))]
         partners = self._partners(draw)

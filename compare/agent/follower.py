@@ -285,7 +285,7 @@ class Follower:
         before = self._updates.before
         self._findings.locations = [self._legacy.states[-1].location, self._location]
         known = len(self._findings.doubts)
-        skip = self._averaged(tracker) if tracker.has_ended else None
+        skip = self._averaged(tracker) if tracker.has_ended else self._restarted()
         steps = self._updates.close(self._count, skip)
         if self._count in self._job.evidence and steps:
             is_step_wrong = any(each.stage == "update" for each in self._findings.doubts[known:])
@@ -299,6 +299,21 @@ class Follower:
             )
         if self._findings.not_finite:
             self._comparing = False
+
+    def _restarted(self) -> np.ndarray | None:
+        """Marks the weights that the rewrite has set for another training run, as the original has."""
+        legacy, pairer = self._legacy, self._pairer
+        if not (legacy.has_news and self._updates and self._updates.layout):
+            return None
+        goes_on = any(key in legacy.used for link in pairer.links.values() for key in link.partners)
+        reset = {
+            key
+            for link in pairer.links.values()
+            for variable in [pairer.tracked[link.id]]
+            if not goes_on and (variable.is_reset or variable.id != link.id)
+            for key in link.partners
+        }
+        return np.array([key in reset for key in self._updates.layout.keys])
 
     def _averaged(self, tracker: Tracker) -> np.ndarray | None:
         """Marks the weights that one side ends by replacing with averages that the other evaluates."""

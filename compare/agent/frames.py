@@ -20,7 +20,8 @@ _LIBRARIES = {
     "threading",
 }
 _OURS = os.path.dirname(__file__)
-_WRAPPERS = re.compile(r"_|<|.*(wrap|handler|dispatch|new_func|converted_call|ld$)")
+_WRAPPERS = re.compile(r"_|<|.*(wrap|handler|dispatch|new_func|with_args|converted_call|ld$)")
+_LONGEST_SETTING = 5  # the strides of a 3-D convolution. A longer list is data.
 _LAYERS: dict[int, tuple[Any, str | None]] = {}  # by id, with the line that made each
 
 
@@ -93,15 +94,44 @@ def made_at() -> str | None:
 
 
 def caller(settings: bool = True) -> Caller:
-    function = None
+    """The innermost layer that is at work, or else the library function that the user called."""
+    layer = function = None
+    found: dict[str, Any] = {}
     for frame in _library_frames():
-        code = frame.f_code
-        owner = frame.f_locals.get("self") if code.co_name in ("call", "build") else None
-        if hasattr(owner, "get_config") and not hasattr(owner, "layers"):
-            line = _LAYERS.get(id(owner), (None, None))[1] or location()
-            return Caller(line, type(owner).__name__, _settings(owner) if settings else {})
-        function = function if _WRAPPERS.match(code.co_name) else code.co_name
-    return Caller(location(), function, {})
+        owner = _owner(frame)
+        if owner is not None:
+            layer = owner if layer is None else layer
+            if not settings:
+                break
+            found = {**_settings(owner), **_arguments(frame), **found}
+        elif not _WRAPPERS.match(frame.f_code.co_name):
+            function = frame
+    if settings and function is not None:  # such as dynamic_rnn, around a cell
+        found = {**_arguments(function), **found}
+    if layer is not None:
+        return Caller(_LAYERS.get(id(layer), (None, None))[1] or location(), _name(layer), found)
+    return Caller(location(), function and re.sub(r"_v\d$", "", function.f_code.co_name), found)
+
+
+def _owner(frame: FrameType) -> Any:
+    """The layer or the loss whose method this is. A model is only a container."""
+    method = frame.f_code.co_name
+    owner = frame.f_locals.get("self") if method in ("call", "build", "__call__") else None
+    if method == "__call__" and not hasattr(owner, "fn"):
+        return None
+    return owner if hasattr(owner, "get_config") and not hasattr(owner, "layers") else None
+
+
+def _name(layer: Any) -> str:
+    name = type(layer).__name__
+    return getattr(layer.fn, "__name__", name) if name == "LossFunctionWrapper" else name
+
+
+def _arguments(frame: FrameType) -> dict[str, Any]:
+    code, values = frame.f_code, frame.f_locals
+    given = {name: values.get(name) for name in code.co_varnames[: code.co_argcount]}
+    masks = [given.pop(name) is not None for name in ("mask", "sequence_length") if name in given]
+    return {**_simple(given), **({"masked": any(masks)} if masks else {})}
 
 
 _SETTINGS: dict[int, tuple[Any, dict[str, Any]]] = {}
@@ -112,14 +142,23 @@ def _settings(layer: Any) -> dict[str, Any]:
         config = {}
         with contextlib.suppress(Exception):  # a layer of the user's need not have one
             config = layer.get_config()
-        simple = {
-            name: value
+        named = {
+            name: value["config"] if isinstance(value["config"], str) else value["class_name"]
             for name, value in config.items()
-            for parts in [value if isinstance(value, (list, tuple)) else [value]]
-            if all(isinstance(part, (bool, int, float, str, type(None))) for part in parts)
+            if isinstance(value, dict) and {"class_name", "config"} <= set(value)
         }
-        _SETTINGS[id(layer)] = layer, simple
+        _SETTINGS[id(layer)] = layer, _simple({**config, **named})
     return _SETTINGS[id(layer)][1]
+
+
+def _simple(settings: dict[str, Any]) -> dict[str, Any]:
+    """Those that are a number or a word, or a few of them."""
+    return {
+        name: list(parts) if parts is value else value
+        for name, value in settings.items()
+        for parts in [value if isinstance(value, (list, tuple)) else [value]]
+        if len(parts) <= _LONGEST_SETTING and all(type(p) in (bool, int, float, str) for p in parts)
+    }
 
 
 def _source_map(frame: FrameType | None) -> dict[Any, Any]:

@@ -21,6 +21,7 @@ class Outputs(NamedTuple):
     covers: list[int]
     inputs: list[Edge]
     variables: list[Tracked]
+    routes: list[str | None]
 
     @property
     def edges(self) -> list[Edge]:
@@ -33,6 +34,7 @@ class Outputs(NamedTuple):
             heads=self.heads,
             outputs=prints[:count],
             covers=self.covers,
+            routes=self.routes,
             inputs=prints[count:],
             **fields,
         )
@@ -75,7 +77,25 @@ def find_outputs(
     inputs = [edge for edge in dict.fromkeys(data) if is_float(edge.tensor)][:_MOST_INPUTS]
     variables = [variable for variable in variables_in(nodes) if not variable.auxiliary]
     results = heads + kept
-    return Outputs(len(heads), results, [covers[edge] for edge in results], inputs, variables)
+    routes = {made: _route(made, heads) for made in map(_made_by, roots)}
+    masks = [covers[edge] for edge in results]
+    return Outputs(len(heads), results, masks, inputs, variables, list(map(routes.get, results)))
+
+
+def _made_by(edge: Edge) -> Edge:
+    return _made_by(edge.node.operands[0]) if edge.node.kind in _PASSES_ON else edge
+
+
+def _route(edge: Edge, heads: list[Edge]) -> str | None:
+    """The operations from a head to this result, if they take nothing else but constants."""
+    kinds = []
+    while edge not in heads:
+        active = [each for each in edge.node.operands if each.node.is_active]
+        if len(active) != 1 or edge.node.data() or edge.node.is_layer:
+            return None
+        kinds += [edge.node.kind] * (edge.node.kind not in _PASSES_ON)
+        edge = active[0]
+    return " ".join(kinds) or None
 
 
 def _is_loop_state(edge: Edge) -> bool:

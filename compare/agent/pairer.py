@@ -24,6 +24,7 @@ from ..trace.reader import Reader
 from .tracked import Tracked
 
 _MAY_BE_DRAWN = (DRAWN, UNSURE, UNKNOWN)
+_FIRST_VALUES = 1000
 
 
 class Pairer:
@@ -38,6 +39,7 @@ class Pairer:
         self._chooser = Chooser(job.choices)
         self._known = list(job.links)
         self._own: dict[str, np.ndarray] = {}  # starts that were replaced as soon as they were made
+        self._drawn: dict[bytes, tuple[str, float]] = {}  # starts, by their first values
         self._has_trained: tuple[set[str], set[str]] = (set(), set())
 
     @property
@@ -50,16 +52,16 @@ class Pairer:
         self._has_trained[1].update(variable.id for variable in used)
 
     def started(self, variable: Tracked, in_forward_pass: bool) -> None:
-        """Shares a draw at once where its partner is known, so that copies of it are shared too."""
+        """Gives the legacy start at once where that is known to be needed, so that copies get it too."""
         self.tracked[variable.id] = variable
         self._own.pop(variable.id, None)
         link = next((each for each in self._due() if each.id == variable.id), None)
         if link and in_forward_pass:  # a layer that is built as it is first called
             self._known.remove(link)
             self._activate(link, late=False)
-        elif link and variable.origin.kind in _MAY_BE_DRAWN and not self._job.probe:
+        elif link and link.started_at == str(variable.origin.location) and not self._job.probe:
             own = variable.read()
-            if own is not None and self._origin(link).kind in _MAY_BE_DRAWN:
+            if own is not None:
                 self._own[variable.id] = np.array(own)
                 variable.load(link.source.apply(self._legacy.values()))
 
@@ -190,6 +192,9 @@ class Pairer:
         ):
             variable.load(wanted)
             self.is_late |= late
+            self._history[-1] = replace(link, started_at=str(variable.origin.location))
+        if variable.baseline is not None and not variable.accumulates:
+            variable.baseline = np.array(variable.read())
 
     def _compare(self, link: Link, wanted: np.ndarray, own: np.ndarray) -> bool:
         variable, partner = self.tracked[link.id], self._legacy.variables[link.partners[0]]
@@ -216,6 +221,18 @@ class Pairer:
                 (variable.id, variable.names[0], variable.origin, own, self._has_trained[1]),
             ]
         ]
+        sides[1] = replace(sides[1], fresh=sides[1].fresh or variable.is_reset)
+        if variable.origin.kind == DRAWN and len(own) > 1 and not equal:
+            first = self._drawn.setdefault(
+                own[:_FIRST_VALUES].tobytes() + bytes(str(variable.shape), "ascii"),
+                (variable.names[0], wanted[0]),
+            )
+            sides[1] = replace(
+                sides[1],
+                repeats=first[0]
+                if first[1] != wanted[0] and sides[0].fresh and not link.update
+                else None,
+            )
         parts = [self._legacy.variables[key].origin for key in link.partners]
         if not equal and len({origin.kind for origin in parts}) > 1:
             sides = self._packed(link, sides, wanted, own)

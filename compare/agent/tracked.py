@@ -25,6 +25,7 @@ class Tracked:
         self.size = int(np.prod(shape, dtype=int))
         self.read, self.load = read, load
         self.trainable = trainable
+        self.made_after = 0  # updates
         self.python_id = 0  # of the object that the program holds
         self.made_at: str | None = None
         self.auxiliary = auxiliary  # an optimizer's or a metric's own, which shows in its effects
@@ -38,6 +39,7 @@ class Tracked:
     def renew(self, new_id: str) -> None:
         self.id = new_id
         self.used = False
+        self.is_reset = False  # its last write owed nothing to its training
         self.was_read = False  # by the program, since it was last given a value
         self.baseline: np.ndarray | None = None  # its value before training first changed it
 

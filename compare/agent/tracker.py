@@ -74,6 +74,7 @@ class Tracker:
 
     def add(self, variable: Tracked, origin: Origin | None = None) -> None:
         variable.renew(str(next(self._ids)))
+        variable.made_after = self.count
         self.variables.append(variable)
         if origin:
             self._start(variable, origin)
@@ -145,7 +146,7 @@ class Tracker:
             ):
                 variable.auxiliary = not variable.used or variable.size == 1 and not variable.place
             elif not (variable.trained or variable.accumulates or write.initializes):
-                if write.origin is None and self._is_training(in_training):
+                if self._is_state(write) and self._is_training(in_training):
                     variable.accumulates = True
                     self.news.setdefault(variable, False)
             if variable.has_started and variable not in self.changing and not variable.auxiliary:
@@ -175,6 +176,12 @@ class Tracker:
             if variable.has_started:
                 self.changing[variable] = None
                 self.dirty.add(variable)
+                variable.is_reset = bool(write.origin and not write.reads) and variable not in steps
+                variable.origin = (
+                    self._settled(variable, write.origin)
+                    if write.origin and variable.is_reset
+                    else variable.origin
+                )
             else:
                 self._start(variable, write.origin or Origin(FIXED), write.initializes)
 
@@ -266,6 +273,17 @@ class Tracker:
             self.runs.append(0)
         self.changing = {v: None for v in self.changing if v in self.dirty}
 
+    def _is_state(self, write: Write) -> bool:
+        """It builds on its own value, or it is a figure that the program keeps with its model.
+
+        A copy of a model that is loaded for an evaluation is neither.
+        """
+        variable = write.variable
+        if write.origin is None:
+            return True
+        is_own = not variable.trainable and "moving_" not in variable.names[0]
+        return is_own and bool(self.count) and variable.made_after == 0 and not variable.used
+
     def _is_training(self, in_training: bool) -> bool:
         return in_training or not self._is_open or bool(self.count)
 
@@ -288,13 +306,15 @@ class Tracker:
         variable.accumulates = False
         self.used = list(self.used)  # so that the next forward pass is prepared again
 
+    def _settled(self, variable: Tracked, origin: Origin, location: str | None = None) -> Origin:
+        if origin.kind == UNSURE and not self.draws.might_have_made(variable.size):
+            origin = Origin(FIXED)
+        return replace(origin, location=location or frames.location())
+
     def _start(self, variable: Tracked, origin: Origin, initializes: bool = True) -> None:
         if variable.auxiliary:
             return
-        if origin.kind == UNSURE and not self.draws.might_have_made(variable.size):
-            origin = Origin(FIXED)
-        made_at = variable.made_at if initializes else None
-        variable.origin = replace(origin, location=made_at or frames.location())
+        variable.origin = self._settled(variable, origin, variable.made_at if initializes else None)
         variable.was_read = False
         self.news[variable] = True
         if self.job.probe and variable.trainable:

@@ -26,6 +26,10 @@ def start_cause(starts: list[Start]) -> Cause:
         RESTORED: "Load it from the same checkpoint. For a recurrent cell, `tfparity weights` does.",
         DRAWN: "Draw it from the same distribution: give the layer the original's initializer.",
     }.get(old.origin.kind, "Give it the original's value.")
+    if starts[0].new.repeats:
+        fix = (
+            "Give each layer an initializer of its own: one object, or one seed, repeats its draw."
+        )
     when = f"before update {starts[0].update + 1:,}, " if starts[0].update else ""
     return Cause("start", when + "; ".join(details), fix)
 
@@ -35,6 +39,8 @@ def _begins(start: Beginning) -> str:
     where = f" ({line(origin.location)})" if origin.location else ""
     if not start.fresh:
         return f"goes on from {start.example:.6g}"
+    if start.repeats:
+        return f"gets the very same draw as {start.repeats}{where}"
     if origin.kind == DRAWN:
         mean = start.mean if origin.mean is None else origin.mean
         spread = start.spread if origin.spread is None else origin.spread
@@ -50,7 +56,7 @@ def state_cause(doubts: list[Doubt], variables: list[Variable], fused: bool) -> 
     made = next((v.origin.location for v in variables if v.id == first.subject), None)
     detail = f"after update {first.update:,}, {_values(first)}"
     detail += f" (the legacy variable is made at {line(made)})" if made else ""
-    if others := [doubt.name for doubt in doubts[1:]]:
+    if others := [doubt.name for doubt in doubts if doubt.name != first.name]:
         detail += f"; {listed(others)} differ{'s' * (len(others) == 1)} too"
     names = [doubt.name for doubt in doubts]
     if first.stage == ASSIGNMENT and any(first.locations):
@@ -67,7 +73,7 @@ def state_cause(doubts: list[Doubt], variables: list[Variable], fused: bool) -> 
             "original runs its UPDATE_OPS."
         )
     else:
-        fix = "Update it as the original does: compare the decay, and any num_updates."
+        fix = "Compute it as the original does: for an average, compare the decay and num_updates."
     return Cause("state", detail, fix)
 
 

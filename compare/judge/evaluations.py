@@ -63,6 +63,10 @@ def compare(old: list[Evaluation], new: list[Evaluation], epsilon: float) -> Out
         if sorted(map(_layout, heads[0])) != sorted(map(_layout, heads[1])):
             continue
         done.update(ours.calls, theirs.calls)
+        answers = _other_answers(legacy, eager, rounding)
+        if answers and _agree(replace(legacy, routes=[]), eager, rounding):
+            heads = [[answer] for answer in answers]
+            legacy, eager = (replace(e, outputs=h) for e, h in zip((legacy, eager), heads))
         if legacy.draws and eager.draws and sorted(legacy.draws) != sorted(eager.draws):
             random += 1
         else:
@@ -135,4 +139,16 @@ def _agree(old: Evaluation, new: Evaluation, rounding: float) -> bool:
                     np.isnan(ours.total) == np.isnan(theirs.total)
                 ):
                     covered = [covered[0] | old.covers[index], covered[1] | new.covers[other]]
-    return covered[0] == 2**old.heads - 1 or covered[1] == 2**new.heads - 1
+    is_covered = covered[0] == 2**old.heads - 1 or covered[1] == 2**new.heads - 1
+    return is_covered and not _other_answers(old, new, rounding)
+
+
+def _other_answers(old: Evaluation, new: Evaluation, rounding: float) -> list[Fingerprint]:
+    """Results that both programs make from a head by the same operations, with other settings."""
+    for ours, route in zip(old.outputs, old.routes):
+        rivals = [each for each, other in zip(new.outputs, new.routes) if route and route == other]
+        rivals = [each for each in rivals if each.size == ours.size >= old.outputs[0].size > 1]
+        gaps = [np.abs(each.moments - ours.moments).max() for each in rivals]
+        if rivals and min(gaps) > rounding * max(ours.rms, old.outputs[0].rms):
+            return [ours, rivals[0]]
+    return []

@@ -10,6 +10,10 @@ def unequal_lengths(run: Pass) -> tuple[str, Cause] | None:
     """What the longer side does once the other has stopped, and that as a cause."""
     sides = run.legacy, run.eager
     lengths = [side.end.runs or [side.count] for side in sides]
+    if len(lengths[0]) != len(lengths[1]) and not (sides[0].end.stopped or sides[1].end.stopped):
+        lengths = [
+            [side.count] for side in sides
+        ]  # a run can begin in ways that look like going on
     runs = list(itertools.zip_longest(*lengths, fillvalue=0))
     for number, counts in enumerate(runs, 1):
         is_open = [side.end.stopped and number >= len(each) for side, each in zip(sides, lengths)]

@@ -14,7 +14,7 @@ def differs(start: Start) -> bool:
     kinds = {start.old.origin.kind, start.new.origin.kind}
     if start.equal or (UNKNOWN in kinds and start.old.fresh == start.new.fresh):
         return False
-    both_drawn = kinds == {DRAWN} and start.old.fresh and start.new.fresh
+    both_drawn = kinds == {DRAWN} and start.old.fresh and start.new.fresh and not start.new.repeats
     return not (both_drawn and _are_drawn_alike(start.old, start.new))
 
 

@@ -7,7 +7,7 @@ from typing import Iterator, NamedTuple
 import numpy as np
 
 from ..trace.events import Variable
-from .structure import same_name
+from .structure import role, same_name
 from .transforms import Link, Whole
 
 _CLOSE = 1e-4  # of the largest value: far above rounding, and far below two variables' difference
@@ -42,7 +42,9 @@ def _evidence(old: Candidate, new: Candidate) -> tuple[bool, ...] | None:
     same_start, named = _close(old.start, new.start), same_name(old.variable, new.variable)
     same_now = both_change and _close(old.now - old.start, new.now - new.start)
     same_layer = old.anchor is not None and old.anchor == new.anchor
-    if old.variable.size == 1:  # counters and running sums are many, and look alike
+    if old.variable.size == 1 and not (
+        role(old.variable) and role(new.variable)
+    ):  # counters and running sums are many, and look alike
         enough = named or same_now or (both_change and same_start and same_layer)
     else:
         enough = both_change or (same_start and same_layer)

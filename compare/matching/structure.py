@@ -15,7 +15,9 @@ from .packing import packed
 from .recurrent import cells
 from .transforms import Link, Transform, Transpose, Whole
 
-_DEFAULT_NAME = re.compile(r"(.*/)?(variable|kernel|bias|gamma|beta|weights?|biases)[_\d]*")
+_DEFAULT_NAME = re.compile(
+    r"(.*/)?(variable|kernel|bias|gamma|beta|weights?|biases)[_\d]*|.*\[\d+\]"
+)
 _ROLES = {"kernel", "recurrent_kernel", "bias", "gamma", "beta", "moving_mean", "moving_variance"}
 _NOWHERE = Place(depth=0, order=0)
 
@@ -83,6 +85,7 @@ def _match(
     surplus.subtract(map(key, olds))
     pickers = [v for v in olds if surplus[key(v)] > 0] + [v for v in news if surplus[key(v)] <= 0]
     olds, news = sorted(olds, key=_position), sorted(news, key=_position)
+    tied: set[int] = set()
     for picker in sorted(pickers, key=_position):
         legacy_picks = surplus[key(picker)] > 0
         free = news if legacy_picks else olds
@@ -101,7 +104,9 @@ def _match(
         old, new = chooser.choose(pairs)
         free.remove(new if legacy_picks else old)
         sources = _orientations(old, new)
-        guessed = len(sources) > 1 or (len(pairs) > 1 and not same_name(old, new))
+        if len(pairs) > 1 and not same_name(old, new):
+            tied.update(id(variable) for pair in pairs for variable in pair)
+        guessed = len(sources) > 1 or not tied.isdisjoint([id(old), id(new)])
         links.append(Link(new.id, new.name, chooser.choose(sources), guessed))
 
 
@@ -115,7 +120,7 @@ def _tests(links: list[Link]) -> list[Callable[[Variable, Variable], bool]]:
     partners = {link.id: link.partners for link in links}
     return [
         lambda old, new: old.used == new.used,
-        lambda old, new: _role(old) is not None and _role(old) == _role(new),
+        lambda old, new: role(old) is not None and role(old) == role(new),
         lambda old, new: _place(old).added == _place(new).added,
         lambda old, new: _place(old).after in partners.get(str(_place(new).after), ()),
         lambda old, new: old.trained == new.trained,
@@ -123,7 +128,7 @@ def _tests(links: list[Link]) -> list[Callable[[Variable, Variable], bool]]:
     ]
 
 
-def _role(variable: Variable) -> str | None:
+def role(variable: Variable) -> str | None:
     """What a library layer calls it."""
     roles = (name.rpartition("/")[2] for name in variable.names)
     return next((role for role in roles if role in _ROLES), None)

@@ -127,6 +127,7 @@ class Link:
     source: Transform
     guessed: bool = False  # the programs' structure allows another partner
     update: int = 0  # how many had been made when the two were paired
+    started_at: str | None = None  # the line that gave it a start other than its partner's
 
     @property
     def partners(self) -> list[str]:

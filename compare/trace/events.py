@@ -148,6 +148,8 @@ class Evaluation:
     covers: list[int]
     inputs: list[Fingerprint]
     location: str | None = None
+    # Of the outputs that the program takes, one for each of a head's values: the operations between.
+    routes: list[str | None] = field(default_factory=list)
     draws: list[list[int]] = field(default_factory=list)  # the keys of those that it used
 
 

@@ -89,7 +89,8 @@ class Beginning:
     mean: float
     spread: float
     example: float  # where the two sides are farthest apart
-    fresh: bool = True  # it has not trained yet
+    fresh: bool = True  # it has not trained since it got this value
+    repeats: str | None = None  # a variable that got the very same draw, unlike their partners
 
 
 @message
