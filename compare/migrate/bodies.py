@@ -228,7 +228,7 @@ def _drop_name(program: Program, root: Statement, statement: Statement) -> None:
             user.node = cst.Expr(user.value.args[0].value)
         statement.dissolve([])
     elif (
-        syntax.dotted(value) in program.coined.values()
+        syntax.dotted(value) in (*program.coined, *program.coined.values())
         and len(_mentions(root, value.value, statement)) == 1
     ):
         (maker,) = _mentions(root, value.value, statement)

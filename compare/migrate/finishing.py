@@ -9,7 +9,7 @@ from . import names, source, syntax
 from .datasets import UNOPENED
 from .definitions import Definitions, is_reference
 from .helpers import SOURCES
-from .program import CELL, Program, Statement, comment
+from .program import CELL, TAPE, Program, Statement, comment
 from .spelling import NATIVE, whole_names
 from .syntax import Node
 
@@ -21,6 +21,11 @@ _BLANK = cst.EmptyLine(indent=False)
 def find_untranslated(program: Program) -> None:
     for statement in program.statements():
         for node in syntax.descendants(statement.node):
+            if syntax.dotted(node) == TAPE:
+                program.refuse(
+                    statement,
+                    "Cannot tell which run this update is for. Build it in `__init__` or at the top level.",
+                )
             if program.kinds(node) == {"session"} and syntax.dotted(node):
                 program.refuse(
                     statement,
@@ -44,6 +49,7 @@ def find_manual(program: Program) -> None:
 def finish(program: Program) -> None:
     _drop_unused(program)
     program.edit_all(lambda _, node: cst.Name("tf") if syntax.dotted(node) == NATIVE else None)
+    _shorten_attributes(program)
     _add_preamble(program)
     _mark_problems(program)
     for block in [program.root, *program.statements()]:
@@ -90,6 +96,32 @@ def _is_unused(definitions: Definitions, statement: Statement) -> bool:
             ours and sum(isinstance(n, cst.Attribute) and n.attr.value == name for n in nodes) == 1
         )
     return ours and not definitions.users(statement, statement.target)
+
+
+def _shorten_attributes(program: Program) -> None:
+    """A made-up name is unique in the program. Its number only has to be unique in its class."""
+    renamed = {}
+    for owner in Definitions(program).classes.values():
+        own = [
+            node.attr.value
+            for node in owner.nodes()
+            if syntax.dotted(getattr(node, "value", None)) == "self"
+            and isinstance(node, cst.Attribute)
+        ]
+        taken = {*own, *(each.name for each in owner.body)} - set(program.coined)
+        for name in (each for each in dict.fromkeys(own) if each in program.coined):
+            wanted = re.sub(r"_\d+$", "", name)
+            choices = (f"{wanted}_{n}" if n > 1 else wanted for n in itertools.count(1))
+            renamed[name] = next(each for each in choices if each not in taken)
+            taken.add(renamed[name])
+
+    def rename(_: Statement, node: Node) -> Node:
+        is_ours = isinstance(node, cst.Attribute) and node.attr.value in renamed
+        if is_ours and not syntax.dotted(node).startswith(("tf.", "keras.")):
+            return node.with_changes(attr=cst.Name(renamed[node.attr.value]))
+        return None
+
+    program.edit_all(rename)
 
 
 def _add_preamble(program: Program) -> None:

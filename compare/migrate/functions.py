@@ -43,7 +43,8 @@ def write_functions(program: Program) -> None:
         _drop_placeholder_parameters(program, scope)
     for function, definition in reversed(placed):
         writer.place(function, definition)
-    _remove_graph(program, {step.statement for function in functions for step in function.steps})
+    used = {step.statement for function in functions for step in function.steps}
+    _remove_graph(program, used | set(filter(graph.is_alias, graph.definitions.order)))
 
 
 class _Writer:
@@ -145,7 +146,7 @@ class _Writer:
         first = definition.body[0] if definition.body else definition
         first = first.body[0] if isinstance(first.node, cst.With) and first.body else first
         definition.above, first.above = [line for line in first.above if line.comment], []
-        if not function.sites:
+        if not function.sites or self._is_throwaway(function):
             return definition
         decorator = "tf.function"
         if function.parameters and self._has_signature(function):
@@ -166,6 +167,14 @@ class _Writer:
             decorators=[cst.Decorator(syntax.parse(decorator))]
         )
         return definition
+
+    def _is_throwaway(self, function: Function) -> bool:
+        """Whether a function is defined anew in each turn of a loop, and would gain nothing by tracing."""
+        if function.parameters or is_method(function):
+            return False
+        nodes = (node for step in function.steps for node in step.statement.nodes())
+        plain = not any("gradient" in syntax.called(node) for node in nodes)
+        return plain and any(block.is_loop for block in self._anchor(function).blocks())
 
     def _list_cast(self, value: Value, body: Body) -> list[Statement]:
         items, name = self.graph.fact(value).first.get("items", []), body.names[value]

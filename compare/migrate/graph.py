@@ -72,7 +72,7 @@ class Graph:
         is_parameter = definition.is_function and self.program.is_deferred(reference)
         if is_parameter and (passed := self._argument(definition, reference, instance)):
             return passed
-        if is_spec(self.program, definition) and is_reference(self.program, definition.value):
+        if self.is_alias(definition):
             return self.resolve(definition, definition.value, instance)
         value = Value(
             Step(unit_of(definition), instance),
@@ -82,6 +82,13 @@ class Graph:
         if self.program.fact(reference).samples:
             self.facts.setdefault(value, self.program.fact(reference))
         return value
+
+    def is_alias(self, statement: Statement) -> bool:
+        """Whether a statement only gives a placeholder another name, or keeps a tensor on `self`."""
+        if not statement.target or not is_reference(self.program, statement.value):
+            return False
+        kept = isinstance(statement.target, cst.Attribute) and unit_of(statement) is statement
+        return is_spec(self.program, statement) or (statement.deferred and kept)
 
     def spelled(self, source: str, instance: str) -> str:
         """Source text with another instance in place of `self`."""

@@ -34,6 +34,25 @@ def reset_optimizer(optimizer):
         fresh.build(optimizer._trainable_variables)
         optimizer.set_weights(fresh.variables)
 ''',
+    "TensorAverages": '''
+class TensorAverages(tf.Module):
+    """Moving averages of tensors, from zero. TF2's ExponentialMovingAverage takes only variables."""
+
+    def __init__(self, decay):
+        super().__init__()
+        self.decay, self.averages = decay, []
+
+    def apply(self, tensors):
+        with tf.init_scope():
+            for tensor in tensors[len(self.averages) :]:
+                self.averages.append(tf.Variable(tf.zeros(tensor.shape), trainable=False))
+        self.applied = [id(tensor) for tensor in tensors]
+        for average, tensor in zip(self.averages, tensors):
+            average.assign_sub((1 - self.decay) * (average - tensor))
+
+    def average(self, tensor):
+        return tf.identity(self.averages[self.applied.index(id(tensor))])
+''',
     "SimpleRNNCell": '''
 class SimpleRNNCell(keras.layers.SimpleRNNCell):
     """Starts as TF1's cell did, whose input and state weights were one Glorot matrix."""

@@ -83,7 +83,9 @@ def _separate_versions(program: Program, host: Statement) -> None:
             start = program.assign(syntax.code(target), program.like(target.with_changes(), target))
             start.deferred = True
             unit.precede(start)
-        Definitions(program).rename(statement, target, program.fresh(syntax.last_name(target)))
+        Definitions(program).rename(
+            statement, target, program.fresh(syntax.last_name(target), numbered=True)
+        )
         return _separate_versions(program, host)
 
 

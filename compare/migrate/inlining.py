@@ -11,7 +11,7 @@ import libcst as cst
 from . import syntax
 from .definitions import Definitions, assigned, binds, reads
 from .program import RUN, Program, Statement, comment, has_run
-from .sessions import drop_parameters
+from .sessions import drop_parameters, settle_branch
 from .syntax import Node
 
 _ENDS_OF_GRAPH = {
@@ -27,6 +27,9 @@ def gather(program: Program) -> None:
         definitions = Definitions(program)
         if not any(_improve(definitions, function) for function in program.functions()):
             break
+    for statement in reversed(program.statements()):
+        if isinstance(statement.node, cst.For) and has_run(statement):
+            _unroll_runs(program, statement)
     for statement in program.statements():
         _unroll_comprehension(program, statement)
         _split_tuples(program, statement)
@@ -214,6 +217,9 @@ def _inline(definitions: Definitions, function: Statement) -> bool:
         each.after += statement.after
         if isinstance(each.node, cst.Return):
             _hand_back(program, each, statement.target)
+    for each in block.walk():
+        if isinstance(each.node, cst.If) and each.parent and each in each.parent.body:
+            settle_branch(each, syntax.code(each.node.test))
     statement.dissolve(bindings + block.body)
     if not others:
         function.replace([])
@@ -253,6 +259,7 @@ def _copy(program: Program, statement: Statement, context: tuple[int, ...]) -> S
     return dataclasses.replace(
         statement,
         node=program.rewrite(statement.node, copy),
+        above=list(statement.above),
         after=[program.rewrite(each, copy) for each in statement.after],
         body=[_copy(program, each, context) for each in statement.body],
         clauses=[_copy(program, each, context) for each in statement.clauses],
@@ -329,6 +336,31 @@ def _hand_back(program: Program, statement: Statement, target: Node) -> None:
         statement.dissolve([])
 
 
+def _unroll_runs(program: Program, loop: Statement) -> None:
+    """A loop that runs each of a few tensors in turn needs a different function each time."""
+    over = loop.node.iter
+    if not program.is_deferred(over) or any(
+        syntax.called(each) == RUN for each in syntax.calls(over)
+    ):
+        return
+    if isinstance(over, cst.Name):
+        over = getattr(Definitions(program).reaching(loop, over), "value", None)
+    jumps = any(isinstance(each.node, cst.Break | cst.Continue) for each in loop.walk())
+    if not isinstance(over, syntax.SEQUENCES) or jumps or loop.clauses:
+        return
+    turns = []
+    for element in syntax.items(over):
+        names = syntax.items(loop.node.target)
+        values = dict(
+            zip(map(syntax.code, names), syntax.items(element) if len(names) > 1 else [element])
+        )
+        turn = Statement(loop.node, body=[_copy(program, each, ()) for each in loop.body])
+        for each in turn.walk():
+            program.edit(each, lambda node, values=values: values.get(syntax.dotted(node)))  # type: ignore[misc]
+        turns += turn.body
+    loop.dissolve(turns)
+
+
 def _unroll_comprehension(program: Program, statement: Statement) -> None:
     """A comprehension that makes variables and uses them too becomes a loop, which can be split."""
     for node in list(syntax.descendants(statement.node)):
@@ -352,13 +384,17 @@ def _split_tuples(program: Program, statement: Statement) -> None:
         return
     targets, values = syntax.items(statement.target), syntax.items(statement.value)
     used = {syntax.dotted(node) for node in syntax.descendants(statement.value)} - {""}
-    apart = used.isdisjoint(map(syntax.dotted, targets))
+    changed = [t for t, v in zip(targets, values) if syntax.code(t) != syntax.code(v)]
+    apart = used.isdisjoint(map(syntax.dotted, changed))
     runs = any(syntax.called(each) == RUN for each in values)
     if len(targets) == len(values) and apart and not runs and any(map(program.is_deferred, values)):
         parts = [program.assign(*pair) for pair in zip(targets, values)]
         for part in parts:
             part.after = list(statement.after)
+        parts = [part for part in parts if syntax.code(part.target) != syntax.code(part.value)]
         statement.dissolve(parts)
+        for part in parts:
+            _split_tuples(program, part)
 
 
 def _see_through_containers(program: Program) -> None:

@@ -8,7 +8,7 @@ import libcst as cst
 from . import names, syntax
 from .facts import Fact
 from .names import Name
-from .operations import entry_for, native_call
+from .operations import entry_for, import_port, native_call
 from .program import Program, Statement, comment
 from .syntax import Node
 from .variables import holder_of, variable
@@ -108,8 +108,7 @@ def _batch_norm(
 ) -> Name:
     if len(shape or []) != 4 or syntax.code(given.get("fused", cst.Name("True"))) == "False":
         return entry
-    module, _, name = str(entry.port).rpartition(".")
-    program.imports.add(f"from {module} import {name}  # Keras's keeps another moving variance")
+    name = import_port(program, entry, "Keras's keeps another moving variance")
     return dataclasses.replace(entry, native=name)
 
 

@@ -56,6 +56,14 @@ def native_call(node: Node, entry: Name, drop: tuple[str, ...] = (), **extra: No
     return node.with_changes(func=syntax.parse(str(entry.native)), args=args)
 
 
+def import_port(program: Program, entry: Name, why: str) -> str:
+    """Imports the exact equivalent from `eager`, says why, and returns its name."""
+    module, _, name = str(entry.port).rpartition(".")
+    if not any(line.startswith(f"from {module} import {name} ") for line in program.imports):
+        program.imports.add(f"from {module} import {name}  # {why}")
+    return name
+
+
 def with_defaults(node: Node, entry: Name) -> dict[str, Node]:
     defaults = (word.split("=") for word in entry.parameters.split() if "=" in word)
     given = syntax.arguments(node, entry.parameters)
@@ -102,6 +110,8 @@ def _renamed(program: Program, node: Node) -> Node:
     entry = names.lookup(name)
     if name.startswith("tf.GraphKeys."):
         return syntax.parse(f'"{node.attr.value.lower()}"')
+    if entry and entry.kind == "optimizer":  # whoever calls it will give TF1's arguments
+        return cst.Name(import_port(program, entry, "it takes TF1's arguments"))
     if not entry or not entry.native or entry.template:
         return None
     if entry.kind == "module":

@@ -113,7 +113,10 @@ def _unshared(graph: Graph, steps: set[Step]) -> set[Step]:
         stateful = step.statement.is_scope or any(
             "state" in program.fact(t).first for t in graph.outputs(step)
         )
-        tied = any(value.step in found or value in differentiated for value in inputs)
+        tied = any(
+            value.step in found or (value in differentiated and value.statement.deferred)
+            for value in inputs
+        )
         if graph.has_effect(step) or step.uses_tape or lists or stateful or tied:
             found.add(step)
     return found

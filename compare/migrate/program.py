@@ -2,6 +2,7 @@
 
 import builtins
 import functools
+import itertools
 import keyword
 import re
 from collections.abc import Callable, Iterator
@@ -248,7 +249,7 @@ class Program:
         target = self.like(syntax.parse(target), value) if isinstance(target, str) else target
         return Statement(cst.Assign([cst.AssignTarget(target)], value))
 
-    def fresh(self, wanted: str) -> str:
+    def fresh(self, wanted: str, numbered: bool = False) -> str:
         """A name that the program does not use yet."""
         if wanted == "_":
             return wanted
@@ -258,8 +259,8 @@ class Program:
                 self._taken |= {statement.name, *self._names_in(statement)}
         wanted = re.sub(r"\W+", "_", wanted).strip("_")
         wanted = wanted if wanted.isidentifier() else f"v{wanted}"
-        numbered = (f"{wanted}_{n}" if n > 1 else wanted for n in range(1, len(self._taken) + 2))
-        name = next(each for each in numbered if each not in self._taken)
+        choices = (f"{wanted}_{n}" if n > 1 or numbered else wanted for n in itertools.count(1))
+        name = next(each for each in choices if each not in self._taken)
         self._taken.add(name)
         return name
 

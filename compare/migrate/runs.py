@@ -68,20 +68,16 @@ def fetched_parts(fetches: Node) -> list[Node]:
     )
 
 
+def _outside_runs(program: Program, node: Node) -> list[Node]:
+    runs = (call for call in syntax.calls(node) if syntax.called(call) == RUN)
+    inner = {each for run in runs for each in syntax.descendants(run)}
+    return [use for use in references(program, node) if use not in inner]
+
+
 def in_graph(definitions: Definitions, statement: Statement, node: Node) -> list[Node]:
     """The names in an expression whose values exist only in a function."""
     program = definitions.program
-    inner = {
-        each
-        for call in syntax.calls(node)
-        if syntax.called(call) == RUN
-        for each in syntax.descendants(call)
-    }
-    uses = (
-        (use, definitions.reaching(statement, use))
-        for use in references(program, node)
-        if use not in inner
-    )
+    uses = ((use, definitions.reaching(statement, use)) for use in _outside_runs(program, node))
     return [
         use
         for use, source in uses
@@ -106,6 +102,11 @@ def name_fetches(program: Program) -> None:
         built = [p for p in parts if not is_reference(program, p) and program.is_deferred(p)]
         if not uses or not built:
             continue
+        for part in built:
+            if isinstance(part, cst.Subscript) and "op" in program.kinds(part.value):
+                program.refuse(
+                    statement, f"Give `{syntax.code(part)}` a name of its own, to run it alone."
+                )
         special = any(
             writes(program, n) or "gradient" in syntax.called(n) or syntax.dotted(n) == TAPE
             for n in syntax.descendants(fetches)
@@ -203,6 +204,13 @@ def _read(
     for use in in_graph(graph.definitions, statement, site.fetches):
         if value := resolve(statement, use):
             site.fetched[use] = value
+    for use in _outside_runs(program, site.fetches):
+        source = graph.definitions.reaching(statement, use)
+        if program.is_deferred(use) and use not in site.fetched and not (source and source.target):
+            program.refuse(
+                statement,
+                f"Cannot tell what `{syntax.code(use)}` is. Run each tensor by its own name.",
+            )
     if not site.fetched:
         return site
     for entry, always in _entries_of(program, site, entries):

@@ -168,7 +168,7 @@ def _reset(places: Places, statement: Statement) -> None:
         program.helpers.add("reset_optimizer")
         lines.append(program.statement(f"reset_optimizer({optimizer})"))
     statement.above += [comment("Start again.")] * (
-        trained and not any(each.comment for each in statement.above)
+        trained and bool(lines) and not any(each.comment for each in statement.above)
     )
     statement.dissolve(lines)
 

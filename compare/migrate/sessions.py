@@ -39,7 +39,11 @@ def _settle_version_test(program: Program, statement: Statement) -> None:
     )
     if not asks or statement.parent is None or statement in statement.parent.clauses:
         return
-    answer = program.fact(node.test).literal
+    settle_branch(statement, program.fact(node.test).literal)
+
+
+def settle_branch(statement: Statement, answer: str | None) -> None:
+    """Replaces an `if` with the branch that it takes, if `answer` is "True" or "False"."""
     if answer in ("True", "False") and all(isinstance(c.node, cst.Else) for c in statement.clauses):
         otherwise = [each for clause in statement.clauses for each in clause.body]
         statement.dissolve(statement.body if answer == "True" else otherwise)
@@ -135,8 +139,13 @@ def _pass_on(program: Program, scope: Statement, manager: Node) -> None:
     """Gives the statements inside a `with` what it meant for them."""
     name = syntax.called(manager)
     if name == "tf.control_dependencies":
+        needs = manager.args[0].value
+        if any(
+            not syntax.called(call).startswith("tf.get_collection") for call in syntax.calls(needs)
+        ):
+            needs = program.hoist(scope, "dependencies", needs)
         for statement in scope.walk(scopes=False):
-            statement.after.append(manager.args[0].value)
+            statement.after.append(needs)
     elif name == "tf.variable_scope":
         given = syntax.arguments(manager, names.NAMES[name].parameters)
 

@@ -11,7 +11,7 @@ from .program import RUN, Program, Statement, has_run
 from .syntax import Node
 from .variables import listing, variable
 
-_OBJECTS = {"layer", "module", "cell", "optimizer"}
+_OBJECTS = {"layer", "module", "cell", "optimizer", "average"}
 
 
 def creates(program: Program, node: Node) -> bool:

@@ -9,7 +9,7 @@ from . import names, syntax
 from .definitions import Definitions, is_reference
 from .facts import Event
 from .names import Name
-from .operations import entry_for, native_call
+from .operations import entry_for, import_port, native_call
 from .program import TAPE, Program, Statement
 from .syntax import Node
 from .variables import listing, variable
@@ -50,6 +50,11 @@ class _Training:
             return self._gradients(statement, node)
         verb = syntax.method(node)
         kinds = program.kinds(node.func.value) if verb else None
+        if syntax.called(node) == "tf.train.ExponentialMovingAverage" and self._averages_tensors(
+            node
+        ):
+            program.helpers.add("TensorAverages")
+            return node.with_changes(func=cst.Name("TensorAverages"))
         if verb == "apply" and kinds == {"average"}:
             return self._average(statement, node)
         if kinds == {"optimizer"} and verb in ("minimize", "compute_gradients", "apply_gradients"):
@@ -74,8 +79,7 @@ class _Training:
             self.rates |= {sample["id"]: rate for sample in program.fact(node).samples}
             extra["learning_rate"] = syntax.parse("0.0")
         if why := _why_not_keras(entry, uses, varies):
-            module, _, name = str(entry.port).rpartition(".")
-            program.imports.add(f"from {module} import {name}  # {why}")
+            name = import_port(program, entry, why)
             entry = dataclasses.replace(entry, native=name, renamed={"name": None}, defaults={})
         new = native_call(node, entry, **extra)
         return new if program.kinds(node) else program.mark(new, "optimizer")
@@ -216,16 +220,19 @@ class _Training:
             statement.after.append(program.hoist(statement, "done", program.mark(effect, "op")))
         return effects[-1] if program.kinds(node) else program.mark(effects[-1], "op")
 
+    def _averages_tensors(self, average: Node) -> bool:
+        program = self.program
+        calls = (call for each in program.statements() for call in syntax.calls(each.node))
+        applied = (c for c in calls if syntax.method(c) == "apply" and c.args)
+        own = [c for c in applied if program.fact(c.func.value).ids == program.fact(average).ids]
+        return any(program.is_deferred(call.args[0].value) for call in own)
+
     def _average(self, statement: Statement, node: Node) -> Node:
         """The first call makes the averages, which have to exist before anything reads them."""
         if node.args and self.program.kinds(node.args[0].value) == {"variable"}:
             first = self.program.mark(node.with_changes(), "plain")
             self.program.facts[first].path = ()
             statement.precede(Statement(cst.Expr(first)))
-        else:
-            self.program.refuse(
-                statement, "TF2 averages only variables. Assign these to some first."
-            )
         return None
 
 
@@ -256,7 +263,7 @@ def _why_not_keras(entry: Name, uses: list[Event], varies: bool) -> str | None:
     momentum = entry is names.NAMES["tf.train.MomentumOptimizer"]
     plain = entry is names.NAMES["tf.train.GradientDescentOptimizer"]
     if entry.native is None:
-        return "Keras's does other arithmetic"
+        return "Keras's takes different steps"
     if any(use["float64"] for use in uses):
         return "Keras rounds its rate to float32"
     if any(use["sparse"] for use in uses) and not plain:
