@@ -43,6 +43,7 @@ HOOKS = {
     "dropout": (_PYTHON + "ops.nn_ops", None, "_dropout" if TF2 else "dropout_v2"),
     "dataset_shuffle": (_PYTHON + "data.ops.dataset_ops", "DatasetV2", "shuffle"),
     "v1_apply": (_PYTHON + "training.optimizer", "Optimizer", "apply_gradients"),
+    "v1_sparse_adam": (_PYTHON + "training.adam", "AdamOptimizer", "_apply_sparse_shared"),
     "keras_apply": ("keras.src.optimizers.base_optimizer", "BaseOptimizer", "apply"),
     "tf_keras_apply": ("tf_keras.src.optimizers.optimizer", "_BaseOptimizer", "apply_gradients"),
     "tf_keras_old_apply": (
@@ -84,6 +85,11 @@ def generated_ops(name: str) -> Any:
 def serial(op: Any) -> int:
     """Rises in the order in which a graph's operations were made."""
     return op._id
+
+
+def adam_settings(optimizer: Any) -> dict[str, Any]:
+    """The tensors that hold the settings of TF1's Adam, once it has begun to apply gradients."""
+    return {name: getattr(optimizer, f"_{name}_t") for name in ("lr", "beta1", "beta2", "epsilon")}
 
 
 def is_write_result(variable_class: type) -> bool:
@@ -295,7 +301,7 @@ def is_closed(session: Any) -> bool:
 
 
 def session_callable(
-    make: Callable[..., Any], session: Any, feeds: list[Any], fetches: list[Any], inline: bool
+    make: Callable[..., Any], session: Any, feeds: list[Any], fetches: list[Any], inline: bool, copies: bool = True
 ) -> Callable[..., list[Any]]:
     """A prepared Session.run, with the same errors. It returns the fetches that are tensors."""
     options = config_pb2.CallableOptions(
@@ -307,6 +313,8 @@ def session_callable(
         options.run_options.inter_op_thread_pool = -1
     prepared = make(session, options)
     # Unlike Session.run, a callable returns a reference variable's own, changing memory.
+    if not copies:
+        return prepared
     return lambda *values: [result.copy() for result in session._do_call(prepared, *values)]
 
 

@@ -36,9 +36,11 @@ class Sessions:
         self._tracked: dict[tuple[Any, Any], Tracked] = {}
         self._last: dict[Tracked, np.ndarray] = {}  # values that outlive their session
         self._batch: dict[Tracked, Any] = {}  # values just read, by a run that is ours
+        self._sparse_adams: list[tuple[Any, Any, Any, dict[str, Any]]] = []
         self.obstacle: str | None = None
         patches.wrap(*private.hook("new_variable"), self._create)
         patches.wrap(*private.hook("graph_gradients"), self._take_gradients)
+        patches.wrap(*private.hook("v1_sparse_adam"), self._note_sparse_adam)
         patches.wrap(*private.hook("session_close"), self._close)
         patches.wrap(*private.hook("session_callable"), _make_callable)
         patches.wrap(*private.hook("keras_callable"), _make_keras_callable)
@@ -55,6 +57,14 @@ class Sessions:
         if losses and not v1.get_default_graph().building_function:
             self._gradients.append((losses, tf.nest.flatten(xs), results))
         return results
+
+    def _note_sparse_adam(self, original: Any, adam: Any, *args: Any) -> Any:
+        """On looked-up rows TF1's Adam is plain arithmetic, with no operation to read it from."""
+        done, (values, variable, indices, _) = original(adam, *args), args
+        if private.in_v1_graph():
+            gradient = tf.IndexedSlices(values, indices)
+            self._sparse_adams.append((done, variable, gradient, private.adam_settings(adam)))
+        return done
 
     def _close(self, close: Callable[[Any], None], session: Any) -> None:
         self._tracker.look()
@@ -117,12 +127,15 @@ class Sessions:
                 "A program trains inside a TF1 tf.while_loop, where updates cannot be watched. "
                 "Make each update a Session.run of its own."
             )
+        ops = {node.op for node in built.nodes}
+        steps = [self._step(session, node) for node in writes if "Apply" in node.kind]
+        steps += [_adam_step(built, *each) for done, *each in self._sparse_adams if done in ops]
         plan = Plan(
             self._tracker,
             built.nodes,
             [built.edge(each) for each in call.fetches if not isinstance(each, tf.Operation)],
             gradients,
-            [self._step(session, node) for node in writes if "Apply" in node.kind],
+            steps,
             lambda edge: private.is_fetchable(edge.tensor),
             [node for node in writes if self._initializes(node, call)],
         )
@@ -162,10 +175,7 @@ class Sessions:
         op = apply.op
         inputs = {arg.name: edge for arg, edge in zip(op.op_def.input_arg, apply.inputs)}
         settings: dict[str, Any] = {"class": op.type.partition("Apply")[2]}
-        settings.update((name, inputs[name]) for name in _OPTIMIZER_INPUTS & set(inputs))
-        for name, edge in list(settings.items())[1:]:
-            known = tf.get_static_value(edge.tensor) if edge.node.kind != "Placeholder" else None
-            settings[name] = edge if known is None else float(known)
+        settings.update((name, _known(inputs[name])) for name in _OPTIMIZER_INPUTS & set(inputs))
         if apply.attribute("use_nesterov") is not None:
             settings["use_nesterov"] = apply.attribute("use_nesterov")
         slot = inputs.get("ms") or ("Momentum" not in op.type and inputs.get("accum"))
@@ -206,6 +216,19 @@ class Sessions:
         self._tracked[session, variable.op] = tracked
         self._tracker.add(tracked)
         return tracked
+
+
+def _known(setting: Edge) -> Edge | float:
+    """Its value, if that does not have to be fetched."""
+    known = tf.get_static_value(setting.tensor) if setting.node.kind != "Placeholder" else None
+    return setting if known is None else float(known)
+
+
+def _adam_step(built: GraphNodes, variable: Any, gradient: Any, tensors: dict[str, Any]) -> Step:
+    tracked = built.variable(variable_op(variable))
+    assert tracked
+    settings = {name: _known(built.edge(tensor)) for name, tensor in tensors.items()}
+    return Step({tracked: built.gradient(gradient)}, {"class": "Adam", **settings})
 
 
 def _make_callable(_: Any, session: Any, fetches: Any, feed_list: Any = None, **__: Any) -> Any:

@@ -3,15 +3,16 @@
 The two programs may shape their data differently, so data are compared as columns of numbers.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..result import Cause
 from ..trace.jobs import Comparison
+from . import thresholds as t
+from .forward import first_divergence
+from .layers import has_other_settings, preparation
 from .window import Window
-
-_MOST_COLUMNS = 64
 
 
 @dataclass
@@ -47,7 +48,7 @@ def batch(window: Window, legacy: bool) -> Batch | None:
     columns = [column for table in tables for column in _as_labels(table).T]
     # Ones for a bias, or zeros inside a loss, belong to the way that a model is written.
     columns = [column for column in columns if np.ptp(column)] or columns
-    columns = columns[:_MOST_COLUMNS] + columns[_MOST_COLUMNS:][-1:]
+    columns = columns[: t.MOST_COLUMNS] + columns[t.MOST_COLUMNS :][-1:]
     return Batch(rows, columns, any(varies))
 
 
@@ -58,6 +59,25 @@ def _as_labels(table: np.ndarray) -> np.ndarray:
 
 
 def batch_cause(window: Window) -> Cause | None:
+    if window.gradient_factor:
+        return None  # gradients in proportion come from one batch, however it looks
+    found = first_divergence(window.now)
+    if found is None:
+        return _other_batch(window)
+    takes_data = all(forward.prepared(index) for forward, index in found.sides)
+    if has_other_settings(found) or (found.is_past_a_layer and not takes_data):
+        return None
+    cause = _other_batch(window)
+    if cause and cause.kind == "batch-order" and found.is_past_a_layer:
+        return None
+    calls = [call for side in found.sides if (call := preparation(*side))]
+    if cause and cause.kind == "data" and calls:
+        where = " and ".join(f"{call.line}, {call}" for call in calls)
+        return replace(cause, detail=f"{cause.detail}. The data first differ at {where}")
+    return cause
+
+
+def _other_batch(window: Window) -> Cause | None:
     old, new = batch(window, legacy=True), batch(window, legacy=False)
     if not (old and new):
         return None
@@ -117,24 +137,25 @@ def _other_rows(
         "batch-order",
         f"update {window.update:,} takes {_rows(old.rows)} on both sides, but other ones: "
         + _samples(lone_old, lone_new),
-        "Walk the rows in the legacy order. model.fit shuffles unless it is given shuffle=False.",
+        "Walk the rows in the legacy order: compare how they are shuffled, seeded and sliced.",
     )
 
 
 def _altered(old: np.ndarray, new: np.ndarray) -> Cause | None:
     """The same rows, with other values in them."""
-    if len(old) < 4 or not np.ptp(old):
+    if len(old) < t.FEWEST_ROWS or not np.ptp(old):
         return None
     if np.array_equal(np.trunc(old), new) or np.array_equal(np.trunc(new), old):
         detail = f"one side cuts its data to whole numbers: {_samples([old], [new])}"
         return Cause(
             "dtype", detail, "Convert the data to floating point before dividing or casting."
         )
-    if not np.ptp(new) or abs(np.corrcoef(old, new)[0, 1]) < 0.999 - 0.02 * (len(old) > 12):
+    least = t.CORRELATED_IF_MANY if len(old) > t.MANY_ROWS else t.CORRELATED
+    if not np.ptp(new) or abs(np.corrcoef(old, new)[0, 1]) < least:
         return None
     slope, shift = np.polyfit(old.astype(float), new.astype(float), 1)
-    if np.abs(slope * old + shift - new).max() < 1e-5 * np.abs(new).max():
-        shift *= abs(shift) > 1e-5 * np.abs(new).max()
+    if np.abs(slope * old + shift - new).max() < t.STRAIGHT * np.abs(new).max():
+        shift = shift if abs(shift) > t.STRAIGHT * np.abs(new).max() else 0
         what = (
             f"a column of the rewrite's data is {slope:.4g} times the legacy one, plus {shift:.4g}"
         )
@@ -156,7 +177,7 @@ def _data(what: str, old: list[np.ndarray], new: list[np.ndarray]) -> Cause:
 
 
 def _among(column: np.ndarray, columns: list[np.ndarray]) -> bool:
-    margin = 2e-6 * np.abs(column).max()
+    margin = t.DATA * np.abs(column).max()
     return any(np.abs(column - other).max() <= margin for other in columns)
 
 
@@ -167,8 +188,8 @@ def _rows(count: int) -> str:
 def _samples(old: list[np.ndarray], new: list[np.ndarray]) -> str:
     """The first value that sets a legacy column apart from the rewrite's most similar one."""
     ours = old[0]
-    theirs = max(new, key=lambda column: np.isclose(ours, column, rtol=1e-6).sum())
-    row = int(np.argmin(np.isclose(ours, theirs, rtol=1e-6)))
+    theirs = max(new, key=lambda column: np.isclose(ours, column, rtol=t.DATA).sum())
+    row = int(np.argmin(np.isclose(ours, theirs, rtol=t.DATA)))
     return (
         f"row {row + 1} of the batch has {ours[row]:.6g} in the legacy program and "
         f"{theirs[row]:.6g} in the rewrite"

@@ -1,13 +1,19 @@
 """Causes that lie between the batch and the gradient."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
+from ..judge.tolerances import EPSILON
 from ..result import Cause
 from ..trace.jobs import Comparison
-from .batches import batch
-from .window import CLOSE, Window, alike, close, fit, times
+from . import events
+from . import thresholds as t
+from .batches import batch, batch_cause
+from .forward import Forward, forward_passes
+from .optimizers import rate_makes_up_for_loss
+from .window import Window, alike, close, fit, times
+from .words import line, listed
 
 _PENALTIES: dict[str, tuple[Callable[[np.ndarray], np.ndarray], ...]] = {
     "sum of squares": (lambda w: w**2, lambda w: 2 * w),
@@ -15,21 +21,9 @@ _PENALTIES: dict[str, tuple[Callable[[np.ndarray], np.ndarray], ...]] = {
 }
 
 
-def gradient_factor(window: Window) -> float | None:
-    """The rewrite's gradient over the legacy one, if that is one number."""
-    pairs = [pair for update in window.onward if (pair := update.gradients())]
-    if not window.now.gradients():
-        return None
-    # One value is always in proportion, so then the following updates have to bear it out.
-    if np.count_nonzero(pairs[0][0]) > 1 or alike(*pairs[0]):
-        pairs = pairs[:1]
-    factor, left = fit(*(np.concatenate(side) for side in zip(*pairs)))
-    return factor if left < CLOSE else None
-
-
 def broadcast_cause(window: Window) -> Cause | None:
     old, new = window.now.old.evidence.broadcast, window.now.new.evidence.broadcast
-    if bool(old) == bool(new):
+    if bool(old) == bool(new) or close(window.gradient_factor or 0, 1):
         return None
     side, n = ("legacy program", old) if old else ("rewrite", new)
     return Cause(
@@ -41,9 +35,9 @@ def broadcast_cause(window: Window) -> Cause | None:
 
 
 def reduction_cause(window: Window) -> Cause | None:
-    """For use when the batches differ, and so the gradients cannot be compared."""
+    """Where the batches differ, the gradients cannot show a factor, but the operations may."""
     old, new = window.now.old.evidence.reduction, window.now.new.evidence.reduction
-    if old and new and old != new:
+    if old and new and old != new and batch_cause(window):
         detail = f"the rewrite's loss is a {new} over the batch where the original's is a {old}"
         return Cause("loss-scale", detail, f"Take the {old}.")
     return None
@@ -60,8 +54,8 @@ def stale_cause(window: Window) -> Cause | None:
     if now.old.gradient is None:
         return None
     old, new, earlier = now.old.used, now.new.used, before.new.used
-    if alike(old, new, 1e-6):
-        if not alike(before.new.step, now.new.step - now.old.step, 1e-3):
+    if alike(old, new, t.SETTING):
+        if not alike(before.new.step, now.new.step - now.old.step, t.FITTED):
             return None
     elif np.array_equal(earlier, new):
         detail = (
@@ -75,68 +69,124 @@ def stale_cause(window: Window) -> Cause | None:
     return Cause("stale-gradient", detail, "Set the summed gradients back to zero each update.")
 
 
-def loss_causes(window: Window) -> Iterator[Cause]:
-    """For equal batches."""
-    now, factor = window.now, gradient_factor(window)
-    if not now.gradients() or (factor and close(factor, 1)):
-        return
-    if factor and _is_a_scale(window, factor):
-        yield scale_cause(window, factor)
-    elif penalised := _penalty(window) or _partial_penalty(now) or _other_penalty(now):
-        yield from penalised
-    else:
-        yield _other_loss(now)
+def dtype_cause(window: Window) -> Cause | None:
+    """One side computes in a shorter float, and the steps differ by no more than that explains."""
+    now = window.now
+    old, new = now.old.evidence.dtype, now.new.evidence.dtype
+    if not (old and new) or old == new:
+        return None
+    # Numbers far from zero and close together, such as timestamps, lose the most.
+    spreads = [np.abs(a).max() / np.ptp(a) for a in now.old.evidence.data if np.ptp(a)]
+    rounding = t.DTYPE_ROUNDINGS * max(EPSILON[old], EPSILON[new]) * max(spreads, default=1)
+    is_explained = alike(now.old.step, now.new.step, t.FITTED + rounding)
+    return events.dtype_cause(old, new) if is_explained else None
+
+
+def scale_cause(window: Window) -> Cause | None:
+    factor = window.gradient_factor
+    if not factor or close(factor, 1) or rate_makes_up_for_loss(window):
+        return None
+    return _scale(window, factor) if _is_a_scale(window, factor) else None
+
+
+def penalty_cause(window: Window) -> Cause | None:
+    if _is_settled(window):
+        return None
+    return _penalty(window) or _partial_penalty(window.now) or _other_penalty(window.now)
+
+
+def _is_settled(window: Window) -> bool:
+    """The gradients are equal, or differ by a factor that the rate takes back."""
+    old, new = window.now.gradients() or (np.zeros(1), np.zeros(1))
+    is_scaled = not close(window.gradient_factor or 1, 1)
+    return alike(old, new, t.SCALAR) or (is_scaled and rate_makes_up_for_loss(window))
 
 
 def _is_a_scale(window: Window, factor: float) -> bool:
     """One row's gradient is always in proportion, so the loss or later updates have to agree."""
     old, new = window.now.old.evidence.loss, window.now.new.evidence.loss
-    if old and new and close(new / old, factor, 1e-3):
+    if old and new and close(new / old, factor, t.FITTED):
         return True
     later = [fit(*pair)[0] for update in window.onward if (pair := update.gradients())]
-    return factor > 0 and all(close(each, factor, 1e-3) for each in later)
+    return factor > 0 and all(close(each, factor, t.FITTED) for each in later)
 
 
-def scale_cause(window: Window, factor: float) -> Cause:
+def _scale(window: Window, factor: float) -> Cause:
     old, new = window.now.old.evidence, window.now.new.evidence
     detail = f"the gradient is {times(factor)} the legacy one"
-    if old.loss and new.loss and close(new.loss / old.loss, factor, 1e-3):
+    if old.loss and new.loss and close(new.loss / old.loss, factor, t.FITTED):
         detail += ", and so is the loss"
     rows = getattr(batch(window, legacy=True), "rows", 1)
     if old.reduction == new.reduction:
         rows = 1
-    if rows > 1 and close(factor, rows, 1e-3):
+    if rows > 1 and close(factor, rows, t.FITTED):
         detail += f": a sum over the batch of {rows:,} where the original takes the mean"
-    elif rows > 1 and close(factor, 1 / rows, 1e-3):
+    elif rows > 1 and close(factor, 1 / rows, t.FITTED):
         detail += f": a mean over the batch of {rows:,} where the original takes the sum"
     fix = (
         f"Divide the loss by {factor:.4g}."
         if factor > 1
         else f"Multiply the loss by {1 / factor:.4g}."
     )
-    return Cause("loss-scale", detail, fix)
+    return Cause("loss-scale", detail, "Change the sign of the loss." if close(factor, -1) else fix)
 
 
-def _other_loss(now: Comparison) -> Cause:
-    old, new = now.old.evidence.loss, now.new.evidence.loss
-    if old is not None and new is not None and not close(old, new, 1e-5):
+def gradient_cause(window: Window) -> Cause | None:
+    """No operation can be named, so this names the variable that the difference reaches first."""
+    gradients = window.now.gradients()
+    if not gradients or _is_settled(window):
+        return None
+    old, new = window.now.old.evidence.loss, window.now.new.evidence.loss
+    if old is not None and new is not None and not close(old, new, t.SCALAR):
         return Cause(
             "loss",
             f"from the same weights and batch the loss is {old:.6g} in the legacy program and "
-            f"{new:.6g} in the rewrite, and the gradients point different ways",
-            "Compare the two models and losses: activations, from_logits, weights, training=True.",
+            f"{new:.6g} in the rewrite",
+            "Compare the two models and losses.",
         )
+    gaps, floor = np.abs(gradients[1] - gradients[0]), np.abs(gradients[0]).max() * t.SCALAR
+    names = [
+        each.name
+        for each in reversed(window.trained)
+        if gaps[each.span].max() > floor + t.CLOSE * np.abs(gradients[0][each.span]).max()
+    ]
+    if not names:
+        return None
+    detail = (
+        "the losses are equal, and" if old is not None and new is not None else "from one batch,"
+    )
+    detail += f" the gradients differ: first that of {names[0]}, going back from the loss"
+    detail += f", then {listed(names[1:])}" if names[1:] else ""
+    legacy, eager = forward_passes(window.now)
+    for own, other, side, fix in [
+        (legacy, eager, "legacy program", "Put that value through tf.stop_gradient."),
+        (eager, legacy, "rewrite", "Take that stop_gradient away."),
+    ]:
+        if location := _lone_stop(own, other):
+            return Cause(
+                "loss", f"{detail}. Only the {side} stops a gradient at {line(location)}", fix
+            )
     return Cause(
-        "loss",
-        "the two losses are equal, and their gradients are not",
-        "Look for a stop_gradient, or for work done in NumPy or outside the tape.",
+        "loss", detail, "Look for a stop_gradient, or for work in NumPy or outside the tape."
     )
 
 
-def _penalty(window: Window) -> list[Cause]:
+def _lone_stop(own: Forward, other: Forward) -> str | None:
+    """Where a gradient is stopped at a value that the other side lets it through."""
+    for index, each in enumerate(own.operations):
+        # A normalization stops a gradient that is zero in any case.
+        is_idle = "norm" in str(each.layer).lower() or each.layer == "moments"
+        if each.kind == "StopGradient" and each.role == "activation" and not is_idle:
+            kinds = [other.operations[equal].kind for equal in own.equals[index]]
+            if kinds and "StopGradient" not in kinds:
+                return each.location
+    return None
+
+
+def _penalty(window: Window) -> Cause | None:
     """Fits the rewrite's loss and gradient as a multiple of the legacy ones plus a penalty."""
     clues = [update for update in window.onward if update.gradients()]
-    spans = [segment.span for segment in window.now.segments if segment.only != "eager"]
+    spans = [segment.span for segment in window.trained if segment.only != "eager"]
     shapes = [(name, span) for name in _PENALTIES for span in spans]
     for names in (["sum of squares"], ["sum of magnitudes"], list(_PENALTIES)):
         terms = [(name, span) for name, span in shapes if name in names]
@@ -152,46 +202,64 @@ def _penalty(window: Window) -> list[Cause]:
             factor, amounts = (solution[0], solution[1:]) if scaled else (1.0, solution)
             effects = np.abs(design[:, 1:] * amounts).max(axis=0)
             left = np.abs(columns @ solution - wanted).max()
-            if left < 2e-3 * effects.max() + 5e-7 * np.abs(target).max() < 0.2 * effects.max():
-                kept = effects > 0.02 * effects.max()
+            room = t.PENALTY_LEFT * effects.max() + t.PENALTY_ROUNDING * np.abs(target).max()
+            if left < room < t.PENALTY_CLEAR * effects.max():
+                kept = effects > t.PENALTY_TERM * effects.max()
                 named = {segment.first: segment.name for segment in window.now.segments}
                 charges = [
                     _charge(amount, name, named[span.start])
                     for (name, span), amount, keep in zip(terms, amounts, kept)
                     if keep
                 ]
-                penalty = _regularization(charges)
-                return [scale_cause(window, factor), penalty] if scaled else [penalty]
-    return []
+                if not scaled:
+                    return _regularization(charges)
+                scale = _scale(window, factor)
+                return Cause(
+                    scale.kind,
+                    f"but for a penalty, {scale.detail}; "
+                    f"the rewrite also charges {listed(charges, 3)}",
+                    f"Leaving the penalty aside: {scale.fix} Then match the penalty.",
+                )
+    return None
 
 
-def _partial_penalty(now: Comparison) -> list[Cause]:
+def _partial_penalty(now: Comparison) -> Cause | None:
     """A sum of squares over only some of a variable, such as the rows that a batch looks up."""
     old, new = now.gradients() or (np.empty(0), np.empty(0))
     for weight, span in ((segment, segment.span) for segment in now.segments):
         with np.errstate(all="ignore"):
             ratios = (new - old)[span] / now.weights[span]
-        ratios = ratios[np.abs((new - old)[span]) > CLOSE * np.abs(old).max()]
+        ratios = ratios[np.abs((new - old)[span]) > t.CLOSE * np.abs(old).max()]
         ratios = np.sort(ratios[np.isfinite(ratios)])
-        run = max(4, len(ratios) // 4)
-        equal = np.flatnonzero(np.isclose(ratios[run:], ratios[:-run], rtol=1e-3, atol=0))
+        run = max(t.PENALTY_PART, len(ratios) // t.PENALTY_PART)
+        equal = np.flatnonzero(np.isclose(ratios[run:], ratios[:-run], rtol=t.FITTED, atol=0))
         if len(equal) and np.ptp(now.weights[span]):
             amount = ratios[equal[0]] / 2
-            return [_regularization([_charge(amount, "sum of squares", f"part of {weight.name}")])]
-    return []
+            return _regularization([_charge(amount, "sum of squares", f"part of {weight.name}")])
+    return None
 
 
-def _other_penalty(now: Comparison) -> list[Cause]:
-    """The losses are sums that share their largest term, and differ in the rest."""
+def _other_penalty(now: Comparison) -> Cause | None:
+    """The losses share their largest term, and a term made of weights alone has no equal."""
     old, new = now.old.evidence, now.new.evidence
     if not (old.terms and new.terms and old.loss and new.loss):
-        return []
+        return None
     main = max(old.terms, key=abs)
-    if close(old.loss, new.loss, 1e-5) or not any(close(main, term, 1e-5) for term in new.terms):
-        return []
-    return [
-        _regularization([f"{new.loss - main:.4g} where the original has {old.loss - main:.4g}"])
-    ]
+    shares_it = any(close(main, term, t.SCALAR) for term in new.terms)
+    if close(old.loss, new.loss, t.SCALAR) or not shares_it:
+        return None
+    if not any(map(_has_lone_penalty, forward_passes(now))):
+        return None
+    return _regularization([f"{new.loss - main:.4g} where the original has {old.loss - main:.4g}"])
+
+
+def _has_lone_penalty(forward: Forward) -> bool:
+    """Weights that are summed up before they meet any data are a penalty."""
+    return any(
+        not any(forward.equals[later] for later in forward.downstream(index))
+        for index, each in enumerate(forward.operations)
+        if each.role == "data" and forward.takes_weights(index)
+    )
 
 
 def _charge(amount: float, penalty: str, name: str) -> str:
@@ -213,7 +281,7 @@ def _equations(update: Comparison, terms: list[tuple[str, slice]]) -> np.ndarray
     """Columns: the legacy value, each penalty's, the rewrite's. Rows: gradients, then the loss."""
     old, new = update.gradients() or (np.empty(0), np.empty(0))
     rows = np.flatnonzero((old != 0) | (new != 0))
-    rows = rows[:: max(1, len(rows) // 5000)]
+    rows = rows[:: max(1, len(rows) // t.PENALTY_ROWS)]
     table = np.zeros((len(rows) + 1, len(terms) + 2))
     table[:-1, 0], table[:-1, -1] = old[rows], new[rows]
     table[-1, 0], table[-1, -1] = update.old.evidence.loss or 0, update.new.evidence.loss or 0

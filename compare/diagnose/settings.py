@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from .thresholds import SETTING
+
 _FAMILIES = {
     "gradientdescent": "SGD",
     "sgd": "SGD",
@@ -38,6 +40,11 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     | {"learning_rate_power": -0.5},
 }
 _PORTS = {"RMSprop": "RMSProp", "SGD": "Momentum"}
+_PORT_ARGUMENTS = {
+    "SGD": {"nesterov": "use_nesterov"},
+    "Adam": {"beta_1": "beta1", "beta_2": "beta2"},
+    "RMSprop": {"rho": "decay"},
+}
 
 
 @dataclass
@@ -67,6 +74,16 @@ class Settings:
         stem = "GradientDescent" if plain else _PORTS.get(str(self.family), self.family)
         return f"eager.optimizers.{stem}Optimizer"
 
+    @property
+    def is_keras(self) -> bool:
+        """Whether a legacy SGD is Keras's own, which keeps the rate inside its velocity."""
+        return self.name in ("KerasMomentum", "SGD")
+
+    def argument(self, setting: str) -> str:
+        """What this optimizer's constructor calls a setting."""
+        names = _PORT_ARGUMENTS.get(str(self.family), {}) if self.is_port else {}
+        return names.get(setting, setting)
+
     def __str__(self) -> str:
         return self.family or self.name
 
@@ -91,10 +108,15 @@ def differences(old: Settings, new: Settings) -> dict[str, tuple[Any, Any]]:
     for name, default in _DEFAULTS.get(str(old.family), {}).items():
         ours, theirs = old.values.get(name, default), new.values.get(name, default)
         known = ours is not None and theirs is not None and len(new.values) > 3
-        if known and abs(ours - theirs) > 1e-6 * max(abs(ours), abs(theirs)):
+        if known and abs(ours - theirs) > SETTING * max(abs(ours), abs(theirs)):
             found[name] = ours, theirs
     return found
 
 
 def shown(value: Any) -> str:
+    """As it would be written in Python, without the noise of float32."""
+    if isinstance(value, (list, tuple)):
+        return f"({', '.join(map(shown, value))})"
+    if isinstance(value, str):
+        return f'"{value}"'
     return str(value) if isinstance(value, bool) else f"{value:.6g}"

@@ -1,36 +1,109 @@
 """Causes that lie in which variables there are, and which of them train."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from ..result import Cause
+from ..trace.events import Operation
+from ..trace.jobs import Segment
 from .window import Window
+from .words import line, listed
 
 
-def variable_causes(window: Window) -> Iterator[Cause]:
+def lone_variable_cause(window: Window) -> Cause | None:
+    """One side trains a variable that the other lacks."""
+    extra, missing = (
+        [
+            segment
+            for segment in window.trained
+            if segment.only == only
+            if any(
+                (e.new if only == "eager" else e.old).step[segment.span].any()
+                for e in window.onward
+            )
+        ]
+        for only in ("eager", "legacy")
+    )
+    if not (extra or missing):
+        return None
+    old, new = window.now.old.evidence.operations, window.now.new.evidence.operations
+    details = [
+        f"the {side} trains {listed([each.name for each in lone])}{_where(lone, operations)}, "
+        f"which {'has' if len(lone) == 1 else 'have'} no counterpart in the {other}"
+        for lone, operations, side, other in [
+            (extra, new, "rewrite", "legacy program"),
+            (missing, old, "legacy program", "rewrite"),
+        ]
+        if lone
+    ]
+    detail, fix = _explain_lone(window, extra, missing)
+    return Cause("variables", "; ".join([*filter(None, [detail]), *details]), fix)
+
+
+def _explain_lone(window: Window, extra: list[Segment], missing: list[Segment]) -> tuple[str, str]:
+    """What is known of why, and the fix."""
+    old, new = window.now.old.evidence.operations, window.now.new.evidence.operations
+    layers = users(extra, new)
+    for layer in layers:
+        if layer.layer_settings.get("reset_after") and missing:
+            return (
+                f"{line(layer.location)}, {layer.layer}: reset_after True, so it has two biases",
+                "Pass reset_after=False: TF1's GRU resets the state before it multiplies it.",
+            )
+    if extra and missing:
+        return (
+            "",
+            "Give the layer the original's shape: compare its units, filters and kernel size.",
+        )
+    if missing:
+        return "", "Add it to the rewrite's model, with the same shape."
+    sizes = {segment.size for segment in extra}
+    shared = [
+        s for s in window.trained if not s.only and s.size in sizes and len(users([s], old)) > 1
+    ]
+    if {segment.size for segment in shared} == sizes:
+        return (
+            f"the legacy program uses {listed([each.name for each in shared])} more than once",
+            "Build the layer once and call it each time, as a reused variable scope does.",
+        )
+    switches = {"bias": "use_bias", "gamma": "scale", "beta": "center"}
+    switch = switches.get(extra[0].name.rpartition("/")[2])
+    if switch and layers and switch in layers[0].layer_settings:
+        return "", f"Pass {switch}=False to {layers[0].layer} at {line(layers[0].location)}."
+    return "", "Remove it from the rewrite's model."
+
+
+def users(variables: list[Segment], operations: list[Operation]) -> list[Operation]:
+    """The operations in which data meet one of the variables."""
+    names, held = {each.name for each in variables}, set()
+    for index, operation in enumerate(operations):
+        if operation.variable in names or (
+            operation.role == "weights" and held & set(operation.inputs)
+        ):
+            held.add(index)
+    return [each for each in operations if each.role == "activation" and held & set(each.inputs)]
+
+
+def _where(variables: list[Segment], operations: list[Operation]) -> str:
+    found = [each for each in users(variables, operations) if each.location]
+    return f" ({line(found[0].location)})" if found else ""
+
+
+def frozen_cause(window: Window) -> Cause | None:
+    """A variable that both sides have moves on one side only."""
     now = window.now
-    found: dict[str, list[str]] = {key: [] for key in _CAUSES}
-    for weight, span in ((segment, segment.span) for segment in now.segments):
+    found: dict[str, list[str]] = {}
+    for weight, span in ((each, each.span) for each in window.trained if not each.only):
         old, new = now.old.step[span], now.new.step[span]
-        if weight.only == "eager":
-            key = "extra" if any(update.new.step[span].any() for update in window.onward) else None
-        elif weight.only and any(update.old.step[span].any() for update in window.onward):
-            key = "missing"
-        elif old.any() and not new.any() and _gets_no_update(window, span, legacy=False):
+        if old.any() and not new.any() and _gets_no_update(window, span, legacy=False):
             moves_later = any(update.new.step[span].any() for update in window.onward)
-            key = "in turn" if moves_later else "frozen"
+            found.setdefault("in turn" if moves_later else "frozen", []).append(weight.name)
         elif new.any() and not old.any() and _gets_no_update(window, span, legacy=True):
             moves_later = any(update.old.step[span].any() for update in window.onward)
-            key = "at once" if moves_later else "thawed"
-        else:
-            key = None
-        if key:
-            found[key].append(weight.name)
-    for key, names in found.items():
-        if names:
-            kind, detail, fix = _CAUSES[key]
-            yield Cause(kind, detail.format(", ".join(names)), fix)
+            found.setdefault("at once" if moves_later else "thawed", []).append(weight.name)
+    for key, (kind, detail, fix) in _CAUSES.items():
+        if key in found:
+            return Cause(kind, detail.format(listed(found[key])), fix)
+    return None
 
 
 def _gets_no_update(window: Window, span: slice, legacy: bool) -> bool:
@@ -45,16 +118,6 @@ def _is_applied(applied: np.ndarray | None, span: slice) -> bool:
 
 
 _CAUSES = {
-    "extra": (
-        "variables",
-        "the rewrite trains {}, which has no counterpart in the legacy program",
-        "Remove it. Dense adds a bias unless it is given use_bias=False.",
-    ),
-    "missing": (
-        "variables",
-        "the legacy program trains {}, which has no counterpart in the rewrite",
-        "Add the variable to the rewrite's model, with the same shape.",
-    ),
     "frozen": (
         "frozen-variable",
         "the legacy program moves {}, and the rewrite never does",

@@ -1,12 +1,11 @@
 """The evidence at the first divergence and just around it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..trace.jobs import Comparison, Pass, Side
-
-CLOSE = 2e-4  # two float32 gradients that are meant to be equal are well within this
+from ..trace.jobs import Comparison, Pass, Segment, Side
+from .thresholds import CLOSE
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,39 @@ class Window:
         run = [each for each in self.comparisons.values() if each.update >= self.first]
         return [each for each in run if each.segments == self.now.segments]
 
+    @property
+    def gradient_factor(self) -> float | None:
+        """The rewrite's gradient over the legacy one, if that is one number."""
+        pairs = [pair for update in self.onward if (pair := update.gradients())]
+        if not self.now.gradients():
+            return None
+        # One value is always in proportion, so then the following updates have to bear it out.
+        if np.count_nonzero(pairs[0][0]) > 1 or alike(*pairs[0]):
+            pairs = pairs[:1]
+        factor, left = fit(*(np.concatenate(side) for side in zip(*pairs)))
+        return factor if left < CLOSE else None
+
+    @property
+    def trained(self) -> list[Segment]:
+        """The variables that steps move, in the order in which the legacy data meet them."""
+        order = {v.name: v.place.order for v in self.legacy.variables if v.place}
+        segments = [segment for segment in self.now.segments if segment.trained]
+        return sorted(segments, key=lambda segment: order.get(segment.name, len(order)))
+
+    def without_state(self) -> "Window":
+        """A moving average changes at an update too, but that is no step."""
+
+        def stepped(update: Comparison) -> Comparison:
+            trained = np.repeat(
+                [each.trained for each in update.segments], [each.size for each in update.segments]
+            )
+            old, new = (
+                replace(s, step=np.where(trained, s.step, 0)) for s in (update.old, update.new)
+            )
+            return replace(update, old=old, new=new)
+
+        return replace(self, comparisons={k: stepped(v) for k, v in self.comparisons.items()})
+
 
 def window_at(examined: Pass, update: int) -> Window | None:
     comparisons = {each.update: each for each in examined.comparisons}
@@ -76,5 +108,5 @@ def alike(a: np.ndarray, b: np.ndarray, within: float = CLOSE) -> bool:
 
 def times(factor: float) -> str:
     """A factor with enough digits to be seen to differ from 1."""
-    digits = 3 if abs(factor - 1) > 0.005 else 5
+    digits = 5 if f"{factor:.2f}" == "1.00" else 3
     return f"{factor:#.{digits}g} times".replace(". ", " ")
