@@ -117,6 +117,9 @@ def _parser() -> argparse.ArgumentParser:
     migrate.add_argument(
         "--map", type=_pairs, action="extend", default=[], metavar="OLD=NEW", help="as for scripts"
     )
+    migrate.add_argument(
+        "--allow", action="append", default=[], metavar="KIND[,KIND]", help="as for scripts"
+    )
 
     explain = command("explain", "say what a TF1 program does, and what a rewrite must mind", after)
     explain.add_argument("old", type=Path, metavar="OLD", help="TF1 script, notebook or recording")

@@ -66,6 +66,7 @@ def migrate(options: Namespace) -> int:
             options.old,
             options.output,
             force=options.force,
+            allow=options.allow,
             updates=options.updates,
             legacy_args=options.script_args + options.legacy_args,
             eager_args=options.script_args + options.eager_args,
