@@ -477,4 +477,4 @@ def _remove_graph(program: Program, used: set[Statement]) -> None:
                 unused.append(statement.line)
                 statement.above = [line for line in statement.above if not line.comment]
             statement.dissolve([])
-    program.dropped = sorted(set(unused))
+    program.dropped = sorted({*program.dropped, *unused})

@@ -55,7 +55,7 @@ def migrate_program(old: Path, new: Path, force: bool = False, **options: Any) -
         result = _checked(program, old, new, options)
     for lines, sentence in [
         (unreached, "Translated but unchecked, since the run did not get there"),
-        (program.dropped, "Left out, since no run needs what they build"),
+        (program.dropped, "Left out, since no run needs them"),
     ]:
         result.notes += [f"{sentence}: {_places(document, lines)}."] * bool(lines)
     if others := ", ".join(program.run.other_files):

@@ -6,7 +6,7 @@ import libcst as cst
 
 from . import names, syntax
 from .definitions import Definitions
-from .program import RUN, Program, Statement
+from .program import RUN, Program, Statement, has_run
 from .syntax import Node
 
 RESET = "__reset__"  # a statement that gave variables a new start, after training had begun
@@ -23,6 +23,9 @@ def remove_sessions(program: Program) -> None:
     for statement in program.statements():
         if isinstance(statement.node, cst.With):
             _open_scopes(program, statement)
+        elif _prints_graph(program, statement):
+            program.dropped.append(statement.line)
+            statement.dissolve([])
         elif _is_plumbing(program, statement):
             _drop(program, statement)
     _drop_parameters(program)
@@ -159,6 +162,12 @@ def _pass_on(program: Program, scope: Statement, manager: Node) -> None:
 
         for statement in scope.walk():
             program.edit(statement, inherit)
+
+
+def _prints_graph(program: Program, statement: Statement) -> bool:
+    shown = (program.kinds(node) for node in syntax.descendants(statement.node))
+    prints = syntax.called(statement.value) == "print" and not has_run(statement)
+    return prints and {"session"} in shown
 
 
 def _is_plumbing(program: Program, statement: Statement) -> bool:

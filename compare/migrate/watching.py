@@ -40,8 +40,7 @@ def watch(
         order = Path(folder, "order.json")
         order.write_text(json.dumps({"source": instrumented(program), "names": names}))
         script = Script(path, legacy=True, args=[str(order), *args], **options)
-        job = Job(legacy=True, limit=updates, observer="migrate.observer")
-        with contextlib.closing(script), script.trace(job) as messages:
+        with contextlib.closing(script), script.trace(job(updates)) as messages:
             received = list(messages)
     end: End = received[-1]
     reports = [message for message in received if isinstance(message, dict)]
@@ -49,6 +48,10 @@ def watch(
         raise InputError(f"Cannot migrate {path}, since it does not run: {end.error}.")
     learn(program, reports[0])
     return end.error
+
+
+def job(updates: int | None) -> Job:
+    return Job(legacy=True, limit=updates, observer="migrate.observer")
 
 
 def instrumented(program: Program) -> str:
