@@ -10,7 +10,11 @@ targets = targets.astype(np.float32).reshape(-1, 1)
 model = keras.Sequential(
     [
         keras.Input((4,)),
-        keras.layers.Dense(1, kernel_regularizer=keras.regularizers.L2(0.05)),
+        keras.layers.Dense(
+            1,
+            kernel_initializer=keras.initializers.RandomNormal(stddev=1.0),
+            kernel_regularizer=keras.regularizers.L2(0.05),
+        ),
     ]
 )
 model.compile(keras.optimizers.SGD(0.05), "mse")

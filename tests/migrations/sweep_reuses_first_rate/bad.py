@@ -10,7 +10,12 @@ RATES = [0.5, 0.1]
 
 def experiment(rate=RATES[0]):
     keras.backend.clear_session()
-    model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
+    model = keras.Sequential(
+        [
+            keras.Input((4,)),
+            keras.layers.Dense(1, kernel_initializer=keras.initializers.RandomNormal(stddev=0.1)),
+        ]
+    )
     model.compile(keras.optimizers.SGD(rate), keras.losses.BinaryCrossentropy(from_logits=True))
     model.fit(X, Y, batch_size=len(X), epochs=40, shuffle=False, verbose=0)
     return model.evaluate(X, Y, verbose=0)

@@ -11,7 +11,9 @@ class Gaussian(keras.Model):
     def __init__(self):
         super().__init__()
         self.log_sigma = self.add_weight(shape=(), initializer="zeros")
-        self.mean = keras.layers.Dense(1)
+        self.mean = keras.layers.Dense(
+            1, kernel_initializer=keras.initializers.RandomNormal(stddev=0.3)
+        )
 
     def call(self, inputs):
         x, y = inputs

@@ -1,0 +1,23 @@
+import keras
+import numpy as np
+import tensorflow as tf
+
+r = np.random.RandomState(0)
+X = r.randn(64, 3).astype("f")
+Y = (X @ [[1.0], [-2.0], [0.5]] + 0.3 + 0.1 * r.randn(64, 1)).astype("f")
+W = tf.Variable(tf.zeros([3, 1]), name="W")
+b = tf.Variable(tf.zeros([1]), name="b")
+opt = keras.optimizers.SGD(0.05)
+
+
+def step(x, y):
+    with tf.GradientTape() as t:
+        loss = tf.reduce_mean((x @ W + b - y) ** 2)
+    opt.apply_gradients(zip(t.gradient(loss, [W, b]), [W, b]))
+
+
+for i in range(20):
+    step(X, Y)
+    if i % 5 == 3:
+        [v.assign(np.clip(v.numpy(), -0.05, 0.05)) for v in (W, b)]
+print(W.numpy().ravel(), b.numpy())

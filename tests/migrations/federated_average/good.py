@@ -1,0 +1,29 @@
+import keras
+import numpy as np
+import tensorflow as tf
+
+r = np.random.RandomState(0)
+X = r.randn(64, 3).astype("f")
+Y = (X @ [[1.0], [-2.0], [0.5]] + 0.3 + 0.1 * r.randn(64, 1)).astype("f")
+W = tf.Variable(tf.zeros([3, 1]), name="W")
+b = tf.Variable(tf.zeros([1]), name="b")
+opt = keras.optimizers.SGD(0.05)
+
+
+def step(x, y):
+    with tf.GradientTape() as t:
+        loss = tf.reduce_mean((x @ W + b - y) ** 2)
+    opt.apply_gradients(zip(t.gradient(loss, [W, b]), [W, b]))
+
+
+g = [np.zeros((3, 1), "f"), np.zeros(1, "f")]
+for rnd in range(4):
+    local = []
+    for rows in (slice(0, 32), slice(32, 64)):
+        W.assign(g[0])
+        b.assign(g[1])
+        for _ in range(5):
+            step(X[rows], Y[rows])
+        local.append([W.numpy(), b.numpy()])
+    g = [np.mean(ws, 0) for ws in zip(*local)]
+print(g[0].ravel(), g[1])

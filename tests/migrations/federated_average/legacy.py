@@ -1,0 +1,26 @@
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+tf.disable_v2_behavior()
+r = np.random.RandomState(0)
+X = r.randn(64, 3).astype("f")
+Y = (X @ [[1.0], [-2.0], [0.5]] + 0.3 + 0.1 * r.randn(64, 1)).astype("f")
+x = tf.placeholder(tf.float32, [None, 3])
+y = tf.placeholder(tf.float32, [None, 1])
+W = tf.Variable(tf.zeros([3, 1]), name="W")
+b = tf.Variable(tf.zeros([1]), name="b")
+loss = tf.reduce_mean((x @ W + b - y) ** 2)
+train = tf.train.GradientDescentOptimizer(0.05).minimize(loss)
+sess = tf.Session()
+sess.run(tf.global_variables_initializer())
+g = [np.zeros((3, 1), "f"), np.zeros(1, "f")]
+for rnd in range(4):
+    local = []
+    for rows in (slice(0, 32), slice(32, 64)):
+        W.load(g[0], sess)
+        b.load(g[1], sess)
+        for _ in range(5):
+            sess.run(train, {x: X[rows], y: Y[rows]})
+        local.append(sess.run([W, b]))
+    g = [np.mean(ws, 0) for ws in zip(*local)]
+print(g[0].ravel(), g[1])

@@ -1,0 +1,22 @@
+import keras
+import numpy as np
+import tensorflow as tf
+
+r = np.random.RandomState(0)
+X = r.randn(64, 3).astype("f")
+Y = (X @ [[1.0], [-2.0], [0.5]] + 0.3 + 0.1 * r.randn(64, 1)).astype("f")
+X = np.hstack([X, np.zeros((64, 1), "f")])
+W = tf.Variable(tf.zeros([4, 1]), name="W")
+b = tf.Variable(tf.zeros([1]), name="b")
+opt = keras.optimizers.SGD(0.05)
+
+
+def step(x, y):
+    with tf.GradientTape() as t:
+        loss = tf.reduce_mean((x @ W + b - y) ** 2) + 0.12 * tf.reduce_sum(tf.abs(W))
+    opt.apply_gradients(zip(t.gradient(loss, [W, b]), [W, b]))
+
+
+for i in range(100):
+    step(X, Y)
+print(W.numpy().ravel(), b.numpy())
