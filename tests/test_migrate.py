@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from compare import check_programs
-from compare.migrate import names, rewriting, source, watching
+from compare.migrate import names, rewriting
+from compare.migrate.tree import source
+from compare.migrate.watch import watching
 from compare.report.text import describe
 from compare.run.script import Script
 

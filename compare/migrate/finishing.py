@@ -5,13 +5,14 @@ import re
 
 import libcst as cst
 
-from . import names, source, syntax
-from .datasets import UNOPENED
-from .definitions import Definitions, is_reference
+from . import names
+from .api.datasets import UNOPENED
 from .helpers import SOURCES
-from .program import CELL, TAPE, Program, Statement, comment
-from .spelling import NATIVE, whole_names
-from .syntax import Node
+from .normalize.spelling import NATIVE, whole_names
+from .tree import source, syntax
+from .tree.definitions import Definitions, is_reference
+from .tree.program import CELL, TAPE, Program, Statement, comment
+from .tree.syntax import Node
 
 WIDTH = 100
 MARK = "TODO(tfparity)"
@@ -24,7 +25,7 @@ def find_untranslated(program: Program) -> None:
             if syntax.dotted(node) == TAPE:
                 program.refuse(
                     statement,
-                    "Cannot tell which run this update is for. Build it in `__init__` or at the top level.",
+                    "Cannot tell which run this update is for. Build it in `__init__`.",
                 )
             if program.kinds(node) == {"session"} and syntax.dotted(node):
                 program.refuse(

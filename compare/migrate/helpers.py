@@ -36,7 +36,7 @@ def reset_optimizer(optimizer):
 ''',
     "TensorAverages": '''
 class TensorAverages(tf.Module):
-    """Moving averages of tensors, from zero. TF2's ExponentialMovingAverage takes only variables."""
+    """Moving averages of tensors, from zero. TF2's own class takes only variables."""
 
     def __init__(self, decay):
         super().__init__()

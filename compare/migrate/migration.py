@@ -11,12 +11,13 @@ from ..errors import InputError
 from ..files import refuse_unwritable, replacing
 from ..programs import check_programs
 from ..result import Cause, Result
-from . import rewriting, source, syntax
-from .documents import Notebook, Script, read_document
+from . import rewriting
 from .finishing import MARK, find_manual
-from .program import CELL, Program
-from .spelling import respell
-from .watching import watch
+from .normalize.spelling import respell
+from .tree import source, syntax
+from .tree.documents import Notebook, Script, read_document
+from .tree.program import CELL, Program
+from .watch.watching import watch
 
 _MOST_PLACES = 12  # in one note
 

@@ -1,22 +1,22 @@
 """The passes that turn a watched TF1 program into a TF2 one, in their order."""
 
-from . import source, syntax
-from .collecting import expose_collections, pass_collections
-from .datasets import translate_datasets
+from .api.collecting import expose_collections, pass_collections
+from .api.datasets import translate_datasets
+from .api.layers import translate_layers, unpack_results
+from .api.operations import translate_operations
+from .api.recurrent import translate_recurrent
+from .api.saving import translate_saving
+from .api.training import translate_training
 from .finishing import find_untranslated, finish
-from .functions import write_functions
-from .hosts import stage
-from .inlining import gather
-from .layers import translate_layers, unpack_results
-from .modules import make_modules
-from .operations import translate_operations
-from .program import Program
-from .recurrent import translate_recurrent
-from .saving import translate_saving
-from .sessions import remove_sessions
-from .spelling import respell, whole_names
-from .training import translate_training
-from .variables import resolve_variables
+from .functions.writing import write_functions
+from .normalize.inlining import gather
+from .normalize.sessions import remove_sessions
+from .normalize.spelling import respell, whole_names
+from .state.hosts import stage
+from .state.modules import make_modules
+from .state.variables import resolve_variables
+from .tree import source, syntax
+from .tree.program import Program
 
 PASSES = [
     # One way to spell each thing.

@@ -1,0 +1,1 @@
+"""Passes that translate TF1's API, call by call."""

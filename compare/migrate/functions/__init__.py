@@ -1,0 +1,1 @@
+"""The pass that cuts the graph into functions. Start at `writing.py`."""

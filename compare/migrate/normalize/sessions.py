@@ -1,0 +1,274 @@
+"""Takes out sessions, graphs, scopes and initialization, and spells every run as `__run__`."""
+
+import re
+
+import libcst as cst
+
+from .. import names
+from ..tree import syntax
+from ..tree.definitions import Definitions
+from ..tree.program import RUN, Program, Statement, has_run
+from ..tree.syntax import Node
+
+RESET = "__reset__"  # a statement that gave variables a new start, after training had begun
+_USUAL_NAMES = ("sess", "session")
+# A comment that mentions these is about the line that goes, and not about what follows it.
+_ABOUT_SESSIONS = re.compile(r"session|sess\b|initiali[sz]|launch|\binit\b|graph", re.IGNORECASE)
+
+
+def remove_sessions(program: Program) -> None:
+    for statement in program.statements():
+        _settle_version_test(program, statement)
+        _split_off_session(program, statement)
+    program.edit_all(lambda statement, node: _as_run(program, statement, node))
+    for statement in program.statements():
+        if isinstance(statement.node, cst.With):
+            _open_scopes(program, statement)
+        elif _prints_graph(program, statement):
+            program.dropped.append(statement.line)
+            statement.dissolve([])
+        elif _is_plumbing(program, statement):
+            _drop(program, statement)
+    _drop_parameters(program)
+    program.edit_all(lambda _, node: _without_session(program, node))
+    for statement in reversed(program.statements()):
+        _simplify(program, statement)
+
+
+def _settle_version_test(program: Program, statement: Statement) -> None:
+    """Of an `if` that asks for TensorFlow's version, only the branch that ran is of use."""
+    node = statement.node
+    asks = isinstance(node, cst.If) and re.search(
+        r"tf\.(__version__|VERSION)", syntax.code(node.test)
+    )
+    if not asks or statement.parent is None or statement in statement.parent.clauses:
+        return
+    settle_branch(statement, program.fact(node.test).literal)
+
+
+def settle_branch(statement: Statement, answer: str | None) -> None:
+    """Replaces an `if` with the branch that it takes, if `answer` is "True" or "False"."""
+    if answer in ("True", "False") and all(isinstance(c.node, cst.Else) for c in statement.clauses):
+        otherwise = [each for clause in statement.clauses for each in clause.body]
+        statement.dissolve(statement.body if answer == "True" else otherwise)
+
+
+def _split_off_session(program: Program, statement: Statement) -> None:
+    if isinstance(statement.target, syntax.SEQUENCES) and isinstance(statement.value, cst.Tuple):
+        pairs = list(zip(syntax.items(statement.target), syntax.items(statement.value)))
+        if any(_is_session(program, value) for _, value in pairs):
+            statement.dissolve([program.assign(*pair) for pair in pairs])
+
+
+def _is_session(program: Program, node: Node) -> bool:
+    """Whether this is a session, or a graph, scope, coordinator or configuration."""
+    entry = names.lookup(syntax.called(node))
+    if entry and entry.kind == "session":
+        return True
+    if kinds := program.kinds(node):
+        return kinds == {"session"}
+    return syntax.last_name(node) in _USUAL_NAMES
+
+
+def _is_initialization(program: Program, node: Node) -> bool:
+    entry = names.lookup(syntax.called(node))
+    if isinstance(node, syntax.SEQUENCES) and node.elements:
+        return all(_is_initialization(program, each.value) for each in node.elements)
+    return program.kinds(node) == {"init"} or bool(entry and entry.kind == "initialization")
+
+
+def _as_run(program: Program, statement: Statement, node: Node) -> Node:
+    verb = syntax.method(node)
+    if verb not in ("run", "eval"):
+        return _as_feed(program, node)
+    receiver = node.func.value
+    if verb == "run" and _is_session(program, receiver):
+        given = syntax.arguments(node, "fetches feed_dict")
+    elif _is_runnable(program, receiver):
+        given = {"fetches": receiver, **syntax.arguments(node, "feed_dict session")}
+    else:
+        return None
+    fetches, feed = given["fetches"], given.get("feed_dict")
+    feeds = [feed] if feed and syntax.code(feed) not in ("None", "{}") else []
+    if isinstance(fetches, cst.IfExp):
+        branches = [syntax.call(RUN, [each, *feeds]) for each in (fetches.body, fetches.orelse)]
+        for branch in branches:
+            whole = program.fact(node)
+            program.facts[branch] = type(whole)(whole.line, whole.path, whole.samples)
+        return fetches.with_changes(body=branches[0], orelse=branches[1])
+    run = syntax.call(RUN, [fetches, *feeds])
+    return program.like(run, node) if node in program.facts else program.mark(run, "plain")
+
+
+def _as_feed(program: Program, node: Node) -> Node:
+    """`dict(zip(placeholders, values))` feeds one list with another."""
+    if program.kinds(node) != {"feed"}:
+        return None
+    pairs: Node = node.args[0].value if syntax.called(node) == "dict" and node.args else None
+    if isinstance(node, cst.DictComp):
+        plain = [*map(syntax.code, [node.key, node.value])] == [
+            *map(syntax.code, syntax.items(node.for_in.target))
+        ]
+        pairs = node.for_in.iter if plain else None
+    if syntax.called(pairs) != "zip":
+        return None
+    keys, values = (arg.value for arg in pairs.args)
+    return cst.Dict([cst.DictElement(keys, values)])
+
+
+def _is_runnable(program: Program, node: Node) -> bool:
+    known = program.kinds(node) & {"variable", "constant"} or _is_initialization(program, node)
+    unseen = not program.kinds(node) and syntax.called(node).startswith("tf.")
+    return bool(known or unseen and syntax.called(node) != "tf.app" or program.is_deferred(node))
+
+
+def _open_scopes(program: Program, statement: Statement) -> None:
+    gone = []
+    for item in statement.node.items:
+        entry, manager = names.lookup(syntax.called(item.item)), item.item
+        of_session = syntax.method(manager) and _is_session(program, manager.func.value)
+        if (entry and entry.kind == "scope") or of_session or _is_session(program, manager):
+            gone.append(item)
+            _pass_on(program, statement, manager)
+    if len(gone) < len(statement.node.items):
+        statement.node = statement.node.with_changes(
+            items=syntax.without(statement.node.items, gone)
+        )
+        return
+    statement.above = _without_remark(statement.above)
+    statement.dissolve(statement.body)
+
+
+def _pass_on(program: Program, scope: Statement, manager: Node) -> None:
+    """Gives the statements inside a `with` what it meant for them."""
+    name = syntax.called(manager)
+    if name == "tf.control_dependencies":
+        needs = manager.args[0].value
+        if any(
+            not syntax.called(call).startswith("tf.get_collection") for call in syntax.calls(needs)
+        ):
+            needs = program.hoist(scope, "dependencies", needs)
+        for statement in scope.walk(scopes=False):
+            statement.after.append(needs)
+    elif name == "tf.variable_scope":
+        given = syntax.arguments(manager, names.NAMES[name].parameters)
+
+        def inherit(node: Node) -> Node:
+            if syntax.called(node) != "tf.get_variable":
+                return None
+            own = syntax.arguments(node, names.NAMES["tf.get_variable"].parameters)
+            missing = [key for key in ("initializer", "regularizer") if key in given.keys() - own]
+            extra = [syntax.argument(given[key], key) for key in missing]
+            return node.with_changes(args=[*node.args, *extra])
+
+        for statement in scope.walk():
+            program.edit(statement, inherit)
+
+
+def _prints_graph(program: Program, statement: Statement) -> bool:
+    shown = (program.kinds(node) for node in syntax.descendants(statement.node))
+    prints = syntax.called(statement.value) == "print" and not has_run(statement)
+    return prints and {"session"} in shown
+
+
+def _is_plumbing(program: Program, statement: Statement) -> bool:
+    node, value = statement.node, statement.value
+    if not isinstance(node, cst.Assign | cst.Expr):
+        return False
+    if syntax.called(value) == RUN:
+        return _is_initialization(program, value.args[0].value)
+    if isinstance(node, cst.Assign):
+        bases = [getattr(each, "value", None) for each in syntax.descendants(statement.target)]
+        configures = any(isinstance(b, cst.Name) and _is_session(program, b) for b in bases)
+        return configures or _is_session(program, value) or _is_initialization(program, value)
+    if syntax.method(value) in ("add_graph", "add_run_metadata"):
+        return program.kinds(value.func.value) <= {"writer"}
+    of_session = syntax.method(value) and _is_session(program, value.func.value)
+    entry = names.lookup(syntax.called(value))
+    return bool(of_session or entry and entry.kind in ("session", "initialization"))
+
+
+def _drop(program: Program, statement: Statement) -> None:
+    statement.above = _without_remark(statement.above)
+    resets = program.run.during(program.fact(statement.value), "reset")
+    if syntax.called(statement.value) == RUN and resets:
+        ids = sorted({each for group in resets for event in group for each in event["ids"]})
+        statement.node = cst.Expr(program.mark(syntax.call(RESET, []), "plain", ids=ids))
+        return
+    value = statement.value
+    if syntax.called(value) not in (RUN, "") and Definitions(program).callee(statement, value):
+        statement.node = cst.Expr(
+            program.mark(value, "plain")
+        )  # it may do more than open a session
+        return
+    statement.dissolve([])
+
+
+def _without_remark(above: list[Node]) -> list[Node]:
+    remark = bool(above and above[-1].comment and _ABOUT_SESSIONS.search(above[-1].comment.value))
+    alone = len(above) < 2 or not above[-2].comment
+    return above[:-1] if remark and alone else above
+
+
+def _drop_parameters(program: Program) -> None:
+    definitions = Definitions(program)
+    for function in program.functions():
+        callers = definitions.callers(function)
+        given = [definitions.given(function, call) for _, call in callers]
+        unwanted = {name for each in given for name in each if _is_session(program, each[name])}
+        unwanted |= set(_USUAL_NAMES) if not callers else set()
+        unwanted |= {
+            name for each in given for name in each if program.kinds(each[name]) == {"init"}
+        }
+        if unwanted & set(syntax.parameter_names(function.node)):
+            drop_parameters(definitions, function, unwanted)
+
+
+def drop_parameters(definitions: Definitions, function: Statement, unwanted: set[str]) -> None:
+    """Removes parameters from a function, and their arguments from its calls."""
+    for statement, call in definitions.callers(function):
+        keys = definitions.given(function, call)
+        args = syntax.without(call.args, [a for a, key in zip(call.args, keys) if key in unwanted])
+        definitions.program.edit(statement, {call: call.with_changes(args=args)}.get)
+    old = function.node.params
+    gone = [each for each in old.params if each.name.value in unwanted]
+    new = old.with_changes(params=syntax.without(old.params, gone))
+    function.node = function.node.with_changes(params=new)
+
+
+def _without_session(program: Program, node: Node) -> Node:
+    if syntax.method(node) == "should_stop" and _is_session(program, node.func.value):
+        return cst.Name("False")
+    if isinstance(node, cst.Call) and not syntax.called(node).startswith("tf.train.Saver"):
+        theirs = [arg for arg in node.args if _is_session(program, arg.value) and not arg.star]
+        return node.with_changes(args=syntax.without(node.args, theirs)) if theirs else None
+    if isinstance(node, cst.Return) and node.value:
+        parts = [each for each in syntax.items(node.value) if _is_session(program, each)]
+        return program.rewrite(node, {each: cst.Name("None") for each in parts}.get)
+    return None
+
+
+def _simplify(program: Program, statement: Statement) -> None:
+    """Clears away what is left around the statements that went."""
+    node = statement.node
+    statement.clauses = [
+        clause
+        for clause in statement.clauses
+        if clause.body or clause.clauses or isinstance(clause.node, cst.ExceptHandler)
+    ]
+    if statement.parent is None or statement in statement.parent.clauses:
+        return
+    if isinstance(node, cst.Try) and not statement.clauses:
+        statement.dissolve(statement.body)
+    elif isinstance(node, cst.While) and syntax.code(node.test) == "not False":
+        statement.node = node.with_changes(test=cst.Name("True"))
+    elif isinstance(node, cst.If | cst.For) and not statement.body and not statement.clauses:
+        statement.dissolve([])
+    elif isinstance(node, cst.For) and (run := _runs_each(statement)):
+        statement.dissolve([Statement(cst.Expr(program.like(syntax.call(RUN, [node.iter]), run)))])
+
+
+def _runs_each(loop: Statement) -> Node:
+    """The run in `for op in ops: sess.run(op)`, which is one run of them all."""
+    wanted = f"{RUN}({syntax.code(loop.node.target)})"
+    return loop.body[0].value if [syntax.code(s.node) for s in loop.body] == [wanted] else None

@@ -1,0 +1,1 @@
+"""Passes that separate what is made once from what each run computes."""

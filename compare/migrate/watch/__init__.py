@@ -1,0 +1,1 @@
+"""Runs the original once, to learn the value of each expression."""
