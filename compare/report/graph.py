@@ -11,7 +11,7 @@ from .labels import label
 
 BOX_HEIGHT = 36  # pixels, as are the rest
 _ROW_HEIGHT, _GAP, _CHARACTER_WIDTH = 62, 14, 6.7
-_LABEL_WIDTH = 30  # columns
+_LABEL_WIDTH = 38  # columns
 
 
 @dataclass(eq=False)
