@@ -94,8 +94,12 @@ class Runner:
         patches.wrap(*private.hook("session_close"), self._close)
         patches.wrap(private.hook("session_run")[0], "__init__", _open_on_any_device)
 
-    def prepare(self, session: Any, feeds: list[Any], fetches: list[Any], inline: bool) -> Any:
-        return private.session_callable(self._make_callable, session, feeds, fetches, inline)
+    def prepare(
+        self, session: Any, feeds: list[Any], fetches: list[Any], inline: bool, copies: bool = True
+    ) -> Any:
+        return private.session_callable(
+            self._make_callable, session, feeds, fetches, inline, copies
+        )
 
     def call(self, session: Any, fetches: Any, feed_dict: Any) -> Call | None:
         """None for a call that Session.run is going to refuse."""

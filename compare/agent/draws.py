@@ -8,6 +8,7 @@ Draws that run ahead of training, as a dataset's do, correspond by their count i
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import threading
 from collections import Counter, OrderedDict
@@ -25,6 +26,7 @@ FAMILIES = ["normal", "truncated", "uniform", "integers", "permutation", "buffer
 _COUNTED, _BY_SITE, _PRIVATE = range(3)  # the first number of a key
 _TRUNCATION = 2  # standard deviations
 _REMEMBERED_TOKENS = 4096
+_LARGE_START = 100_000  # values: no other side has to repeat it, so a quicker generator will do
 _local = threading.local()
 
 
@@ -56,14 +58,20 @@ def numbers(draw: Draw) -> np.ndarray:
     if draw.values is not None:
         return draw.values
     source = generator(draw.key)
+    uniform, normal = source.random_sample, source.standard_normal
+    if draw.key[0] == _PRIVATE and draw.size > _LARGE_START:
+        quick = np.random.Generator(np.random.SFC64(draw.key))
+        uniform, normal = (
+            functools.partial(f, dtype=np.float32) for f in (quick.random, quick.standard_normal)
+        )
     if draw.family == "permutation":
         return source.permutation(draw.size)
     if draw.family in ("uniform", "integers"):
-        return source.random_sample(draw.shape)
-    values = source.standard_normal(draw.size)
+        return uniform(draw.shape)
+    values = normal(draw.size)
     redo = np.flatnonzero(np.abs(values) > _TRUNCATION) if draw.family == "truncated" else []
     while len(redo):
-        values[redo] = source.standard_normal(len(redo))
+        values[redo] = normal(len(redo))
         redo = redo[np.abs(values[redo]) > _TRUNCATION]
     return values.reshape(draw.shape)
 
@@ -190,7 +198,9 @@ class Draws:
 
     def _choose(self, draw: Draw, site: Site) -> list[Draw]:
         if draw.phase == STARTING:
-            return [replace(draw, key=[_PRIVATE, self.job.legacy, site.serial, next(site.calls)])]
+            return [
+                replace(draw, key=[_PRIVATE, int(self.job.legacy), site.serial, next(site.calls)])
+            ]
         if site.ahead or draw.family in ("permutation", "buffer"):
             return [self._given(self._counted(draw))]
         partners = self._partners(draw)

@@ -23,6 +23,7 @@ from .writes import Write, classify, origin_of
 
 _MOST_LOGGED_BYTES = 50_000_000  # of results that are kept alive while no tape comes to clear them
 _NODE_BYTES = 1000
+_LATEST = 20  # results that may be on their way into a variable or a loss
 
 
 class Eager:
@@ -114,10 +115,16 @@ class Eager:
                 keys = self.tracker.draws.recent_keys() if _has_draw(outputs.results) else []
                 self.tracker.evaluated(outputs, values, self._evaluating_at, keys)
 
+    def forget(self, kept: int = 0) -> None:
+        """Lets go of all but the latest results."""
+        if self._log:
+            latest = list(self._log.items())[len(self._log) - min(kept, len(self._log)) :]
+            self._log, self._spent, self._logged_bytes = dict(latest), 0, 0
+
     def _forget_if_large(self) -> None:
         """A long series of evaluations must not keep all their results alive."""
         if self._logged_bytes > _MOST_LOGGED_BYTES and not self._new_tape:
-            self._log, self._spent, self._logged_bytes = {}, 0, 0
+            self.forget(_LATEST)
 
     def _evaluate(self, layer: Node) -> None:
         weights = {variable for edge in layer.operands for variable in edge.node.weights}

@@ -104,12 +104,12 @@ class Follower:
         if not self._comparing:
             return
         legacy = self._legacy
-        key = legacy.states[-1].ids, len(tracker.changing), len(self._pairer.starts)
+        key = legacy.states[-1].ids, tracker.revision, len(self._pairer.starts)
         if key != self._layout_key:
             self._lay_out(tracker)
             self._layout_key = (
                 legacy.states[-1].ids,
-                len(tracker.changing),
+                tracker.revision,
                 len(self._pairer.starts),
             )
         assert self._updates and self._updates.layout

@@ -103,7 +103,10 @@ def caller(settings: bool = True) -> Caller:
             layer = owner if layer is None else layer
             if not settings:
                 break
-            found = {**_settings(owner), **_arguments(frame), **found}
+            wrapped: dict[str, Any] = (
+                _arguments(function) if function and hasattr(owner, "fn") else {}
+            )
+            found = {**wrapped, **_settings(owner), **_arguments(frame), **found}
         elif not _WRAPPERS.match(frame.f_code.co_name):
             function = frame
     if settings and function is not None:  # such as dynamic_rnn, around a cell

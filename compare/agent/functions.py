@@ -167,6 +167,8 @@ class Program:
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
         self._eager.finish_evaluation()
+        if self.trains:
+            self._eager.forget()
         plan = self._plans[0] if self._whole else None
         if plan:
             return plan.run(functools.partial(self._run_whole, inputs))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Mapping, NamedTuple
+from typing import Mapping
 
 import numpy as np
 
@@ -13,11 +13,31 @@ from ..trace.events import Variable
 from ..trace.jobs import Segment
 from .tracked import Tracked
 
+_SCALE_VALUES = 2000  # of a variable, among which its largest gradient is looked for
 
-class _Member(NamedTuple):
-    variable: Tracked
-    columns: slice | np.ndarray
-    offset: np.ndarray | None
+
+class _Member:
+    """A variable of the rewrite, and the columns that its values stand for."""
+
+    def __init__(
+        self, variable: Tracked, columns: slice | np.ndarray, offset: np.ndarray | None = None
+    ) -> None:
+        self.variable, self.columns, self.offset = variable, columns, offset
+        self._order: np.ndarray | None = None
+
+    def positions(self, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which of the wanted columns it holds, and where among its own values."""
+        held = self.columns
+        if isinstance(held, slice):
+            inside = (held.start <= wanted) & (wanted < held.stop)
+            return inside, wanted[inside] - held.start
+        if self._order is None:
+            self._order = np.argsort(held)
+        found = self._order[
+            np.searchsorted(held, wanted, sorter=self._order).clip(max=len(held) - 1)
+        ]
+        inside = held[found] == wanted
+        return inside, found[inside]
 
 
 class Layout:
@@ -62,6 +82,8 @@ class Layout:
         # What a side lacks stands still there.
         self._absent = {f"eager {v.id}": np.ravel(v.baseline) for v in lone}
         self._missing = {v.id: np.array(values[v.id]) for v in variables if v.id not in paired}
+        self._squares: list[tuple[_Member, np.ndarray, float, float]] | None = None
+        self._model_scale = 0.0
         self._in_order = not self._missing and all(
             isinstance(m.columns, slice) for m in self._members
         )
@@ -88,7 +110,8 @@ class Layout:
         row = np.empty(self.size, self.dtype)
         for key, values in self._missing.items():
             row[self._spans[key]] = values
-        for variable, columns, offset in self._members:
+        for member in self._members:
+            variable, columns, offset = member.variable, member.columns, member.offset
             value = (
                 variable.baseline if baseline and variable.baseline is not None else variable.read()
             )
@@ -99,7 +122,8 @@ class Layout:
     def load(self, row: np.ndarray, segments: np.ndarray | None = None) -> None:
         """Gives the rewrite these values: all, or those of the variables within the marked segments."""
         marked = None if segments is None else self.spread(segments)
-        for variable, columns, offset in self._members:
+        for member in self._members:
+            variable, columns, offset = member.variable, member.columns, member.offset
             if marked is None or marked[columns].all():
                 variable.load(row[columns] if offset is None else row[columns] + offset)
         for key in self._missing if marked is None else ():
@@ -112,27 +136,35 @@ class Layout:
         return {key: row[span] for key, span in self._spans.items()}
 
     def scales(self, index: int, columns: np.ndarray) -> tuple[np.ndarray, float, float] | None:
-        """See judge.residuals.Scales. A gradient of exactly zero is as sure as its largest neighbour."""
-        wanted = self.segments[index].first + columns
-        roots, largest, model = np.full(len(columns), np.inf), 0.0, 0.0
-        for member in self._members:
-            found = member.variable.squared_gradient()
-            if found is None or found[0].size != member.variable.size:
+        """See judge.residuals.Scales. A gradient of exactly zero is as sure as its neighbours'."""
+        if self._squares is None:
+            found = [(member, member.variable.squared_gradient()) for member in self._members]
+            self._squares = [
+                (
+                    member,
+                    flat,
+                    float(np.sqrt(flat[:: len(flat) // _SCALE_VALUES | 1].max())),
+                    each[1],
+                )
+                for member, each in found
+                if each and each[0].size == member.variable.size
+                for flat in [each[0].ravel()]
+            ]
+            self._model_scale = max([self._model_scale, *(each[2] for each in self._squares)])
+        segment = self.segments[index]
+        roots, largest = np.full(len(columns), np.inf), 0.0
+        for member, squares, root, epsilon in self._squares:
+            if isinstance(member.columns, slice) and member.columns != segment.span:
                 continue
-            squares = found[0].ravel()
-            root = float(np.sqrt(squares[sample(len(squares), _SCALE_VALUES)].max()))
-            model = max(model, root)
-            inside, positions = _positions(member.columns, wanted)
+            inside, positions = member.positions(segment.first + columns)
             if len(positions):
                 own = np.sqrt(squares[positions].astype(float))
-                roots[inside], largest = (
-                    np.where(own > 0, own, root) + found[1],
-                    max(largest, root),
-                )
-        self._model_scale = max(self._model_scale, model)
+                roots[inside], largest = np.where(own > 0, own, root) + epsilon, max(largest, root)
         return (roots, largest, self._model_scale) if largest else None
 
-    _model_scale = 0.0
+    def forget_scales(self) -> None:
+        """An optimizer copies a slot that is still held when it next writes to it."""
+        self._squares = None
 
     def evidence_columns(self) -> tuple[np.ndarray, list[Segment]]:
         """The columns that stand for each variable in a Comparison, and their segments there."""
@@ -159,20 +191,6 @@ class Layout:
         row = np.full(len(columns), np.nan)
         for member in self._members:
             if member.variable.id in arrays:
-                inside, positions = _positions(member.columns, columns)
+                inside, positions = member.positions(columns)
                 row[inside] = np.ravel(arrays[member.variable.id])[positions]
         return row
-
-
-_SCALE_VALUES = 2000  # of a variable, among which its largest gradient is looked for
-
-
-def _positions(held: slice | np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which of the wanted columns a variable holds, and where among its own values."""
-    if isinstance(held, slice):
-        inside = (held.start <= wanted) & (wanted < held.stop)
-        return inside, wanted[inside] - held.start
-    order = np.argsort(held)
-    found = order[np.searchsorted(held, wanted, sorter=order).clip(max=len(held) - 1)]
-    inside = held[found] == wanted
-    return inside, found[inside]

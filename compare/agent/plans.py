@@ -66,6 +66,7 @@ class Plan:
         self.location = next((step.location for step in steps if step.location), None)
         self._used = list(dict.fromkeys([*self._trained, *variables_in(self.forward)]))
         self._state = [w.variable for w in self.writes if w.origin is None and not w.from_gradient]
+        self._has_slots = True
         self._dissection: Dissection | None = None
 
     def run(self, execute: Execute) -> Any:
@@ -90,6 +91,10 @@ class Plan:
             tracker.took_gradient(new_forward_pass=True)
         if self.writes:
             tracker.wrote(self.writes, self._training, self.location)
+            if self._has_slots:  # which are known as such only once they have been written
+                self.writes = [write for write in self.writes if not write.variable.auxiliary]
+                self._reads = [variable for variable in self._reads if not variable.auxiliary]
+                self._has_slots = False
         if self._outputs:
             tracker.evaluated(self._outputs, values, frames.location(), keys)
         return result

@@ -301,7 +301,12 @@ def is_closed(session: Any) -> bool:
 
 
 def session_callable(
-    make: Callable[..., Any], session: Any, feeds: list[Any], fetches: list[Any], inline: bool, copies: bool = True
+    make: Callable[..., Any],
+    session: Any,
+    feeds: list[Any],
+    fetches: list[Any],
+    inline: bool,
+    copies: bool = True,
 ) -> Callable[..., list[Any]]:
     """A prepared Session.run, with the same errors. It returns the fetches that are tensors."""
     options = config_pb2.CallableOptions(

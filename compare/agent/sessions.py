@@ -71,7 +71,7 @@ class Sessions:
         for (owner, _), variable in list(self._tracked.items()):
             value = variable.read() if owner is session and not variable.auxiliary else None
             if value is not None:
-                self._last[variable] = value
+                self._last[variable] = np.array(value)
         close(session)
 
     def _run(self, call: Call, proceed: Callable[[], Any], fetches: Any, feed_dict: Any) -> Any:
@@ -148,7 +148,7 @@ class Sessions:
         }
         tensors = [graph.as_graph_element(self._made[op][0]) for op in changed.values()]
         prepare = functools.lru_cache(None)(
-            lambda: self._runner.prepare(session, [], tensors, True)
+            lambda: self._runner.prepare(session, [], tensors, True, copies=False)
         )
         return plan, (lambda: dict(zip(changed, prepare()()))) if changed else None
 

@@ -28,6 +28,7 @@ class Tapes:
         # Odd and even trials get opposite noise.
         self._random, self._sign = np.random.RandomState((trial + 1) // 2), (-1) ** trial
         self._largest_gradient = 0.0
+        self._optimizers: dict[Tracked, Any] = {}
         patches.wrap(tf.GradientTape, "__enter__", self._enter)
         patches.wrap(tf.GradientTape, "__exit__", self._leave)
         patches.wrap(tf.GradientTape, "gradient", self._tape_gradient)
@@ -119,8 +120,9 @@ class Tapes:
             return apply()
         for variable, _ in pairs:
             tracked = self._eager.find(variable)
-            if tracked:
-                tracked.squared_gradient = functools.partial(self._squares, optimizer, variable)
+            if tracked and self._optimizers.get(tracked) is not optimizer:
+                self._optimizers[tracked] = optimizer
+                tracked.squared_gradient = self._squares(optimizer, variable)
         self._is_applying = True
         try:
             if tf.executing_eagerly():
@@ -167,14 +169,26 @@ class Tapes:
             settings["accumulator"] = tf.reshape(squares, [-1])[0]
         return {**settings, "class": type(optimizer).__name__}
 
-    def _squares(self, optimizer: Any, variable: Any) -> tuple[np.ndarray, float] | None:
-        slot = private.squared_gradient(optimizer, variable)
-        tracked = None if slot is None else self._eager.find(slot)
-        squares = tracked.read() if tracked else None
-        epsilon = getattr(optimizer, "epsilon", 0.0)
-        return (
-            None if squares is None else (squares, epsilon if isinstance(epsilon, float) else 0.0)
-        )
+    def _squares(
+        self, optimizer: Any, variable: Any
+    ) -> Callable[[], tuple[np.ndarray, float] | None]:
+        """A function for Tracked.squared_gradient. The slot may not be there until it is called."""
+
+        @functools.lru_cache(None)
+        def find() -> Tracked | None:
+            slot = private.squared_gradient(optimizer, variable)
+            return None if slot is None else self._eager.find(slot)
+
+        def read() -> tuple[np.ndarray, float] | None:
+            slot, epsilon = find(), getattr(optimizer, "epsilon", 0.0)
+            squares = slot.read() if slot else None
+            return (
+                None
+                if squares is None
+                else (squares, epsilon if isinstance(epsilon, float) else 0.0)
+            )
+
+        return read
 
 
 def _backing(variable: Any) -> Any:

@@ -54,6 +54,7 @@ class Tracker:
         self.variables: list[Tracked] = []
         self.used: list[Tracked] = []  # by the latest forward pass
         self.changing: dict[Tracked, None] = {}  # written since they started
+        self.revision = 0  # of those
         self.news: dict[Tracked, bool] = {}  # for the sink to take. True if the value is new too.
         self.dirty: set[Tracked] = set()  # written since the sink last looked
         self.epilogue: Callable[[End], End] = lambda end: end  # adds what the hooks know
@@ -62,6 +63,7 @@ class Tracker:
         self._is_open = True  # no forward pass has begun since the last update
         self._gradient: str | None = None  # "new" since the last update, or taken "again"
         self._stepped: set[Tracked] = set()  # in this update
+        self._last_used: list[Tracked] = []
         self._has_trained: set[str] = set()
         self._location: str | None = None  # of the last write
         self._evidence: dict[str, Any] = {}
@@ -103,6 +105,7 @@ class Tracker:
         if used is self.used and not self.news:
             return
         self.used = used
+        self._last_used = [] if self.news else self._last_used
         fresh = [
             v for v in used if not v.auxiliary and (not v.used or v in trained and not v.trained)
         ]
@@ -174,7 +177,8 @@ class Tracker:
             if variable.has_started and (write.initializes or is_redrawn) and self._is_open:
                 self._renew(variable)
             if variable.has_started:
-                self.changing[variable] = None
+                if variable not in self.changing:
+                    self.changing[variable], self.revision = None, self.revision + 1
                 self.dirty.add(variable)
                 variable.is_reset = bool(write.origin and not write.reads) and variable not in steps
                 variable.origin = (
@@ -243,10 +247,11 @@ class Tracker:
 
     def _begins(self, writes: Sequence[Write]) -> bool:
         """Whether these writes are a new update, and not a clip or a decay after the last one."""
-        steps = [write for write in writes if self.is_step(write)]
-        if not steps or self._gradient == "new":
-            return bool(steps)
-        again = [write for write in steps if write.variable in self._stepped]
+        if self._gradient == "new":
+            return any(map(self.is_step, writes))
+        again = [
+            write for write in writes if write.variable in self._stepped and self.is_step(write)
+        ]
         return any(self._gradient or write.repeats for write in again)
 
     def _begin(self, training: Callable[[], Training], location: str | None) -> None:
@@ -254,9 +259,11 @@ class Tracker:
             raise Stop
         self.count += 1
         self._is_open, self._gradient, self._stepped = True, None, set()
-        if self.count == 1 or self._has_trained.isdisjoint(v.id for v in self.used if v.trained):
-            self._begin_run()
-        self._has_trained.update(variable.id for variable in self.used if variable.trained)
+        if self.used is not self._last_used or self.count == 1:
+            self._last_used, trained = self.used, [v.id for v in self.used if v.trained]
+            if self._has_trained.isdisjoint(trained):
+                self._begin_run()
+            self._has_trained.update(trained)
         self.runs[-1] += 1
         self._location = None
         if self.count == 1 or self.count in self.job.evidence:
@@ -272,6 +279,7 @@ class Tracker:
         if not (self.runs and all(v.origin.kind == RESTORED for v in self.used if v.trained)):
             self.runs.append(0)
         self.changing = {v: None for v in self.changing if v in self.dirty}
+        self.revision += 1
 
     def _is_state(self, write: Write) -> bool:
         """It builds on its own value, or it is a figure that the program keeps with its model.
@@ -302,6 +310,7 @@ class Tracker:
 
     def _renew(self, variable: Tracked) -> None:
         self.changing.pop(variable, None)
+        self.revision += 1
         variable.renew(str(next(self._ids)))
         variable.accumulates = False
         self.used = list(self.used)  # so that the next forward pass is prepared again

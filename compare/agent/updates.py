@@ -18,8 +18,9 @@ from ..trace.jobs import ASSIGNMENT, UPDATE, Doubt, Job
 from .layout import Layout
 from .pairer import jitter
 
-_BLOCK_VALUES = 100_000  # running free, small updates are measured together
+_BLOCK_VALUES = 100_000  # small updates are measured together
 _BLOCK_UPDATES = 250
+_QUICK_VALUES = 20_000  # in a smaller model, calling NumPy costs more than its arithmetic
 
 
 class Judged(NamedTuple):
@@ -52,6 +53,7 @@ class Updates:
         self._seen: list[np.ndarray] = []  # the rewrite's states, each less the gap before it
         self._held = np.empty(0)  # the last of those, as it was read
         self._settled: Measure | None = None
+        self._can_wait = False  # the update can be measured later, along with others
         self._block: list[tuple[np.ndarray, np.ndarray]] = []
         self._block_from: tuple[int, np.ndarray, np.ndarray] | None = None
 
@@ -84,8 +86,18 @@ class Updates:
         )
         if len(self._seen) > _MOST_STATES:
             del self._seen[-2]
+        self._can_wait = len(legacy) == len(self._seen) == 1 and update not in self._job.evidence
         if not self.lockstep:
             return
+        is_small = self.layout.size < _QUICK_VALUES and self._gap is None and not self._job.doubts
+        self._can_wait &= is_small and self.ledger.is_surely_within(
+            self.before, legacy[0], self._held
+        )
+        if self._can_wait:
+            return self._put_back(
+                update, legacy[0], skip=self._held.tobytes() == legacy[0].tobytes()
+            )
+        self.flush()
         waiting = np.ones(len(self.layout.segments), bool)
         for row in reversed(legacy):
             measure = self._measure(row, self._seen[-1])
@@ -103,7 +115,7 @@ class Updates:
         """The next forward pass begins. `skip` marks the segments whose last states may differ."""
         assert self.layout and self.ledger
         legacy, seen, self._seen = self._legacy, self._seen, []
-        if not self.lockstep and len(legacy) == len(seen) == 1 and update not in self._job.evidence:
+        if self._can_wait:
             self._block_from = self._block_from or (
                 update,
                 self.before,
@@ -122,16 +134,19 @@ class Updates:
             self._gap = self._held - legacy[-1]
         elif not self._settled:
             self._put_back(update, legacy[-1], None if skip is None or not skip.any() else ~skip)
-        self.before = legacy[-1]
+        self.before, self._settled = legacy[-1], None
         return [measure.steps for measure in measures]
 
     def flush(self) -> None:
         if self._block_from and self.ledger:
             first, *starts = self._block_from
             old, new = (np.stack([start, *rows]) for start, rows in zip(starts, zip(*self._block)))
-            self._block, self._block_from, self._gap = [], None, new[-1] - old[-1]
+            self._block, self._block_from = [], None
+            self._gap = self._gap if self.lockstep else new[-1] - old[-1]
             with np.errstate(all="ignore"):
-                steps = Steps(old[:-1], old[1:], new[1:] - (new[:-1] - old[:-1]))
+                steps = Steps(
+                    old[:-1], old[1:], new[1:] - (0 if self.lockstep else new[:-1] - old[:-1])
+                )
                 self._enter(first, UPDATE, self.ledger.measure(steps), new[1:])
 
     def gaps(self, update: int) -> list[Doubt]:
@@ -147,7 +162,9 @@ class Updates:
         assert self.layout and self.ledger
         with np.errstate(all="ignore"):
             steps = Steps(self.before[None], legacy[None], eager[None])
-            return self.ledger.measure(steps, self.layout.scales)
+            measure = self.ledger.measure(steps, self.layout.scales)
+        self.layout.forget_scales()
+        return measure
 
     def _measure_states(
         self, legacy: list[np.ndarray], seen: list[np.ndarray], skip: np.ndarray | None

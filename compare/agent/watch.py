@@ -11,6 +11,7 @@ from typing import Any, Callable, Iterator
 from ..trace.events import End, Event
 from ..trace.jobs import Job
 from ..trace.reader import Reader
+from ..trace.ring import Ring
 from . import frames, private
 from .crashes import describe
 from .draws import Draws
@@ -38,7 +39,8 @@ def watch(
     legacy: Iterator[Event] | None = None,
 ) -> None:
     """Sends the program's trace. Given the legacy trace, follows that and sends a Pass."""
-    sink = Writer(send) if legacy is None else Follower(job, Reader(legacy), send)
+    ring = Ring(int(job.ring), writes=legacy is None) if job.ring else None
+    sink = Writer(send, ring) if legacy is None else Follower(job, Reader(legacy, ring), send)
     draws = Draws(job, sink.event)
     tracker = Tracker(job, sink, draws)
     files: dict[str, str] = {}

@@ -8,6 +8,7 @@ run SIDE SCRIPT ARGS        runs a TF1 script unwatched
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import importlib
 import importlib.util
 import os
@@ -35,6 +36,8 @@ def obey(reader: IO[bytes], writer: IO[bytes]) -> None:
     codec = ours("trace.codec")
     order = codec.read_message(reader)
     job = order["job"]
+    if job.ring:  # now, since the sandbox hides it
+        job = dataclasses.replace(job, ring=str(os.open(job.ring, os.O_RDWR)))
 
     def send(message: object) -> None:
         try:
@@ -105,6 +108,7 @@ def main(mode: str, side: str, script: str, *args: str) -> None:
     os.dup2(2, 1)
     ours("agent.loading").prepare(side == "legacy", imports=args)
     ours("agent.watch")
+    ours("agent.memory").reuse_large_blocks()
     if os.environ.pop("TFPARITY_OUTPUT") == "hide":  # only now, so that a failed load is heard
         _blank(1)
         _blank(2)

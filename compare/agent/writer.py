@@ -18,28 +18,33 @@ from ..trace.events import (
     Events,
     Evidence,
     Happening,
+    SharedUpdates,
     Training,
     Updates,
 )
+from ..trace.ring import Ring, Slot
 from .tracked import Tracked
 
 if TYPE_CHECKING:
     from .tracker import Tracker
 
-_BLOCK_VALUES = 250_000  # small updates travel together, up to this many values
+_BLOCK_VALUES = 1_000_000  # small updates travel together, up to this many values
+_BLOCK_ROWS = 2000
+_SHARED_VALUES = 20_000  # a smaller trace is sent whole, so that it can be kept for the next pass
 _BLOCK_EVENTS = 2000
 _BLOCK_SECONDS = 0.05  # or for this long, so that the rewrite is not kept waiting
 
 
 class Writer:
-    def __init__(self, send: Callable[[Event], None]) -> None:
-        self._send = send
+    def __init__(self, send: Callable[[Event], None], ring: Ring | None = None) -> None:
+        self._send, self._ring = send, ring
         self._events: list[Happening] = []
-        self._rows: list[np.ndarray] = []
-        self._ids: list[str] = []
-        self._read: Callable[[], np.ndarray] = lambda: np.empty(0)
         self._changing: list[Tracked] = []
-        self._listed: list[str] = []
+        self._revision = -1
+        self._block: np.ndarray | None = None
+        self._block_ids: list[str] = []
+        self._slot: Slot | None = None
+        self._rows = 0  # of the block that are filled
         self._awaits_update = False
         self._sent_at = 0.0
 
@@ -67,21 +72,23 @@ class Writer:
         self._events += [training] if training else []
 
     def state(self, tracker: Tracker, location: str | None) -> None:
-        changing = list(tracker.changing)
-        if changing != self._changing or [v.id for v in changing] != self._listed:
+        if tracker.revision != self._revision:
             self._flush()
-            self._changing, self._listed = changing, [variable.id for variable in changing]
-            ordered = sorted(changing, key=lambda variable: int(variable.id))
-            self._ids, self._read = [variable.id for variable in ordered], row_reader(ordered)
-        row = self._read()
-        if self._awaits_update:
-            self._rows.append(row)
-        else:
-            self._events.append(Assignment(tracker.count, self._ids, row, location))
-        is_full = len(self._rows) * len(row) >= _BLOCK_VALUES or len(self._events) >= _BLOCK_EVENTS
-        if is_full or not self._awaits_update or time.monotonic() - self._sent_at > _BLOCK_SECONDS:
+            self._revision = tracker.revision
+            self._changing = sorted(tracker.changing, key=lambda variable: int(variable.id))
+        parts = [variable.read().ravel() for variable in self._changing]  # type: ignore[union-attr]
+        if not self._awaits_update:
+            row = np.concatenate([plain(part) for part in parts])
+            self._events.append(Assignment(tracker.count, self._ids(), row, location))
+            return self._flush()
+        if self._block is None:
+            self._claim(sum(map(len, parts)), np.result_type(*map(plain, parts)))
+        assert self._block is not None
+        np.concatenate([plain(part) for part in parts], out=self._block[self._rows])
+        self._rows, self._awaits_update = self._rows + 1, False
+        is_full = self._rows == len(self._block) or len(self._events) >= _BLOCK_EVENTS
+        if is_full or time.monotonic() - self._sent_at > _BLOCK_SECONDS:
             self._flush()
-        self._awaits_update = False
 
     def close(self, tracker: Tracker) -> None:
         pass
@@ -105,15 +112,25 @@ class Writer:
         self._flush()
         self._send(end)
 
+    def _ids(self) -> list[str]:
+        return [variable.id for variable in self._changing]
+
+    def _claim(self, size: int, dtype: np.dtype) -> None:
+        shape = [min(max(_BLOCK_VALUES // size, 1), _BLOCK_ROWS), size]
+        self._block_ids = self._ids()
+        if self._ring and size >= _SHARED_VALUES:
+            self._slot, self._block = self._ring.claim(shape, dtype)
+        else:
+            self._slot, self._block = None, np.empty(shape, dtype)
+
     def _flush(self) -> None:
-        events, rows, self._events, self._rows = self._events, self._rows, [], []
+        events, self._events = self._events, []
         if events:
             self._send(Events(events))
-        if rows:
-            self._send(Updates(self._ids, np.stack(rows) if len(rows) > 1 else rows[0][None]))
+        if self._block is not None:
+            rows, self._block, self._rows = self._block[: self._rows], None, 0
+            slot = self._slot and replace(self._slot, shape=list(rows.shape))
+            self._send(
+                SharedUpdates(self._block_ids, slot) if slot else Updates(self._block_ids, rows)
+            )
         self._sent_at = time.monotonic()
-
-
-def row_reader(variables: list[Tracked]) -> Callable[[], np.ndarray]:
-    """A function that gives the variables' values, flattened and joined."""
-    return lambda: np.concatenate([plain(variable.read()).ravel() for variable in variables])

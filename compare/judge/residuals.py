@@ -114,6 +114,11 @@ class Ledger:
                     outside.append(Outside(row, index, columns[still], own + allowed[still]))
         return Measure(steps, largest, noise, outside, exact)
 
+    def is_surely_within(self, before: np.ndarray, after: np.ndarray, eager: np.ndarray) -> bool:
+        """A quick test of one row, against less than its whole tolerance."""
+        excess = np.abs(eager - after) - self._own(before, after)
+        return bool(excess.max() <= t.MODEL * t.EPS32 * self.model_step)
+
     def enter(self, measure: Measure, first: int) -> tuple[np.ndarray, Doubt | None]:
         """Takes updates into account. `first` is the number of the first.
 

@@ -23,6 +23,8 @@ _ONE_AT_A_TIME = threading.RLock()  # watching changes the whole process
 
 
 class Function:
+    shares_memory = False
+
     def __init__(
         self, function: Callable[[], Any], show_output: bool = False, writes_files: bool = True
     ) -> None:

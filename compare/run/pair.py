@@ -7,6 +7,7 @@
    draws could account for it, try those, and start over with one that does better.
 """
 
+import contextlib
 from dataclasses import replace
 
 import numpy as np
@@ -29,7 +30,7 @@ _EARLY = 5  # updates
 
 
 def run_pair(old: Traced, new: Followed, options: Options, setup: Setup | None = None) -> PairedRun:
-    with Passes(old, new, options, setup or Setup()) as passes:
+    with contextlib.closing(Passes(old, new, options, setup or Setup())) as passes:
         for _ in range(_MOST_SETUPS):
             run = _run(passes)
             update = first_divergence(run.judged, run.doubts)

@@ -1,6 +1,7 @@
 """Runs the rewrite beside the legacy program, once at a time."""
 
 import contextlib
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,14 +9,17 @@ from typing import Any, Protocol
 
 from ..errors import InputError
 from ..matching.transforms import Link
-from ..trace.events import End, Event, weight
+from ..trace.events import End, Event, SharedUpdates, weight
 from ..trace.jobs import Job, Pass, Sharing
+from ..trace.ring import Ring
 
 _KEPT_BYTES = 64_000_000  # of a legacy trace, so that the next pass need not run it again
 _MOST_REPEATS = 6  # of one pass, each of which has to pair more variables than the last
 
 
 class Traced(Protocol):
+    shares_memory: bool
+
     def trace(self, job: Job) -> contextlib.AbstractContextManager[Iterator[Event]]: ...
 
 
@@ -46,28 +50,39 @@ class Options:
     progress: Callable[[str], None] = lambda status: None
 
 
-class Passes(contextlib.ExitStack):
+class Passes:
     def __init__(self, old: Traced, new: Followed, options: Options, setup: Setup) -> None:
-        super().__init__()
+        self._execution = contextlib.ExitStack()  # of the legacy program
         self.old, self.new, self.options, self.setup = old, new, options, setup
+        self._memory = Ring.create() if old.shares_memory and new.shares_memory else None
         self._kept: dict[str, list[Event]] = {}
         self._open: tuple[str, Iterator[Event]] | None = None
+
+    def close(self) -> None:
+        self._close_legacy()
+        if self._memory is not None:
+            os.close(self._memory)
 
     def run(self, doing: str, limit: int | None = None, **changes: Any) -> Pass:
         """One pass under the current setup, repeated if a start came too late."""
         options, meter = self.options, Meter(doing, self.options.progress)
         shared = {k: v for k, v in changes.items() if k in ("evidence", "operations", "probe")}
         limit = min(filter(None, [limit, options.limit]), default=None)
+        ring = None if self._memory is None else f"/proc/{os.getpid()}/fd/{self._memory}"
         for _ in range(_MOST_REPEATS):
             setup = self.setup
             legacy_limit = limit if shared else options.limit
-            legacy = Job(True, legacy_limit, sharing=setup.legacy_sharing, **shared)
+            legacy = Job(True, legacy_limit, sharing=setup.legacy_sharing, ring=ring, **shared)
             job = Job(
                 False, limit, sharing=setup.sharing, follows=True, links=setup.links, **changes
             )
             choices = setup.choices[len(setup.options) :]
             job = replace(
-                job, choices=choices, mapping=options.mapping, allow=sorted(options.allow)
+                job,
+                ring=ring,
+                choices=choices,
+                mapping=options.mapping,
+                allow=sorted(options.allow),
             )
             found = self.new.follow(job, self._legacy(legacy), meter)
             if found.input_error:
@@ -105,12 +120,12 @@ class Passes(contextlib.ExitStack):
             return
         if not (kept and self._open and self._open[0] == key):
             self._close_legacy()
-            self._open = key, self.enter_context(self.old.trace(job))
+            self._open = key, self._execution.enter_context(self.old.trace(job))
             kept = self._kept[key] = []
         yield from list(kept)
         size = sum(map(weight, kept))
         for event in self._open[1]:
-            size += weight(event)
+            size += _KEPT_BYTES + 1 if isinstance(event, SharedUpdates) else weight(event)
             kept.append(event)
             if size > _KEPT_BYTES:
                 kept.clear()
@@ -119,7 +134,7 @@ class Passes(contextlib.ExitStack):
 
     def _close_legacy(self) -> None:
         self._open = None
-        self.close()
+        self._execution.close()
 
 
 class Meter:

@@ -1,6 +1,7 @@
 """A user's .py file or notebook, run in a process of its own."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,8 @@ from .source_files import notebook_cells, read_source
 
 
 class Script:
+    shares_memory = sys.platform == "linux"
+
     def __init__(
         self,
         path: Path,

@@ -12,6 +12,7 @@ import numpy as np
 
 from .arrays import Fingerprint
 from .codec import message
+from .ring import Slot
 
 DRAWN = "drawn"  # at random
 FIXED = "fixed"  # a constant, or computed from other variables
@@ -97,6 +98,15 @@ class Updates:
 
     ids: list[str]
     after: np.ndarray
+
+
+@message
+@dataclass(frozen=True)
+class SharedUpdates:
+    """The same in shared memory. It can be read once, and is never in a recording."""
+
+    ids: list[str]
+    slot: Slot
 
 
 @message
@@ -232,7 +242,7 @@ class Events:
     events: list[Happening]
 
 
-Event = Union[Events, Updates, End]
+Event = Union[Events, Updates, SharedUpdates, End]
 
 
 def weight(event: object) -> int:

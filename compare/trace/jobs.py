@@ -40,6 +40,7 @@ class Job:
     redraw: int = 0  # 1 or -1: put NumPy's draws one standard deviation from their mean
     redrawn: list[int] = field(default_factory=list)  # the sizes of those draws
     sharing: Sharing = Sharing()
+    ring: str | None = None  # shared memory for large rows: a path, which the worker opens
     digests: bool = False  # note the data files that the program reads
     observer: str = "agent.watch"  # the module whose `watch(program, job, send)` runs it
     # The rest is for a rewrite that follows a legacy trace.

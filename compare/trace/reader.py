@@ -17,11 +17,13 @@ from .events import (
     Events,
     Evidence,
     Happening,
+    SharedUpdates,
     Training,
     Unshared,
     Updates,
     Variable,
 )
+from .ring import Ring
 
 
 class State(NamedTuple):
@@ -35,7 +37,7 @@ class State(NamedTuple):
 class Reader:
     """Stands after `count` updates, and knows all that happens up to the next one."""
 
-    def __init__(self, events: Iterator[Event]) -> None:
+    def __init__(self, events: Iterator[Event], ring: Ring | None = None) -> None:
         self.count = 0
         self.states: list[State] = []  # after this update, then after each assignment
         self.draws: list[Draw] = []
@@ -49,7 +51,7 @@ class Reader:
         self.first_draws: dict[tuple[object, ...], Draw] = {}
         self.evaluation_count = 0
         self.end: End | None = None
-        self._events = events
+        self._events, self._ring = events, ring
         self._rows: deque[State] = deque()
         self._waiting: dict[int, list[Happening]] = defaultdict(list)
         self._values: dict[str, np.ndarray] = {}  # before this update, but for those in `_last`
@@ -64,7 +66,7 @@ class Reader:
         """Moves on by one update. There has to be one."""
         for state in self.states:
             if state.ids != self._last.ids:
-                self._values.update(self.split(self._last))
+                self._values.update(self.split(self._last._replace(row=self._last.row.copy())))
             self._last = state
         self.count += 1
         self.states, self.draws, self.evaluations = [self._rows.popleft()], [], []
@@ -87,7 +89,7 @@ class Reader:
 
     def _take_in(self) -> None:
         while not self._rows and self.end is None:
-            self._read(next(self._events))
+            self._read(self._next())
         for event in self._waiting.pop(self.count, ()):
             if isinstance(event, Draw):
                 self.draws.append(event)
@@ -104,6 +106,16 @@ class Reader:
                 self._values.update((key, np.ravel(each)) for key, each in event.values.items())
                 self.used, self.has_news = event.used, True
 
+    def _next(self) -> Event:
+        if self._ring is None:
+            return next(self._events)
+        self._ring.say_waiting(True)
+        event = next(self._events)
+        self._ring.say_waiting(False)
+        if isinstance(event, SharedUpdates):
+            return Updates(event.ids, self._ring.take(event.slot))
+        return event
+
     def _read(self, event: Event | Happening) -> None:
         if isinstance(event, Updates):
             self._rows.extend(State(event.ids, row) for row in event.after)
@@ -116,7 +128,7 @@ class Reader:
             self.training = event
         elif isinstance(event, Evidence):
             self.evidence[event.update] = event
-        else:
+        elif not isinstance(event, SharedUpdates):
             self._waiting[event.update].append(event)
 
 

@@ -51,6 +51,8 @@ def member_for(job: Job) -> str:
 
 
 class Recording:
+    shares_memory = False
+
     def __init__(self, path: Path) -> None:
         self.name = str(path)
         with self._reading():

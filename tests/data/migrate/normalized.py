@@ -6,7 +6,7 @@ def network(images, training):
     with tf.variable_scope("network", reuse=tf.AUTO_REUSE):
         h = tf.layers.conv2d(images, 2, 2, use_bias=False, name="conv")
         h = tf.layers.batch_normalization(h, training=training, momentum=0.9, name="norm")
-        return tf.layers.dense(tf.layers.flatten(tf.tanh(h)), 2, name="out")
+        return tf.layers.dense(tf.layers.flatten(tf.nn.softplus(h)), 2, name="out")
 
 
 images = np.random.rand(8, 3, 3, 1).astype("float32")
