@@ -38,8 +38,8 @@ CASES = {
     "sum and rate": (
         legacy(),
         rewrite(loss=summed, optimizer=lambda: optimizers.SGD(0.01)),
-        ["loss-scale", "learning-rate"],
-        "32.0 times",
+        ["learning-rate", "loss-scale"],
+        "0.05 in the legacy program and 0.01",
     ),
     "batch and sum": (
         legacy(batch=one_row),
@@ -105,7 +105,7 @@ CASES = {
         legacy(optimizer=lambda: v1.train.AdadeltaOptimizer(1.0)),
         rewrite(optimizer=lambda: optimizers.Adadelta(1.0)),
         ["optimizer-setting"],
-        "eager.optimizers.AdadeltaOptimizer",
+        "Pass epsilon=1e-08",
     ),
     "late rate": (
         legacy(),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Callable, Mapping, NamedTuple
 
 import numpy as np
@@ -44,7 +45,10 @@ class Dissection:
         meetings = [(n, e) for n in nodes if n.is_active for e in _data(n) if can_fetch(e)]
         self._data = list(dict.fromkeys(edge for _, edge in meetings))
         self._tables = [
-            Edge(n) for n, _ in meetings if n.kind in _ELEMENTWISE and can_fetch(Edge(n))
+            [Edge(node), *node.operands]
+            for node in dict.fromkeys(node for node, _ in meetings)
+            if node.kind in _ELEMENTWISE and not any(edge.node.weights for edge in node.operands)
+            if all(map(can_fetch, [Edge(node), *node.operands]))
         ]
         self._sums = list(filter(can_fetch, [loss, *_terms(loss)])) if is_loss else []
         taken = dict.fromkeys([*(edge for node in nodes for edge in node.operands), loss])
@@ -52,13 +56,13 @@ class Dissection:
         chosen = set(self._nodes)
         self._results = [e for e in taken if e.node in chosen and _is_shown(e) and can_fetch(e)]
         self._facts = {"dtype": precision(nodes), "reduction": _reduction(loss)} if is_loss else {}
-        self.edges = [*self._data, *self._tables, *self._sums, *self._results]
+        tables = [edge for table in self._tables for edge in table]
+        self.edges = [*self._data, *tables, *self._sums, *self._results]
 
     def evidence(self, values: Mapping[Edge, Any]) -> dict[str, Any]:
         data = [np.asarray(values[edge]) for edge in self._data]
-        sizes = {array.size for array in data}
-        shapes = [np.shape(values[edge]) for edge in self._tables]
-        tables = [s[0] for s in shapes if len(s) == 2 and s[0] == s[1] > 1 and s[0] in sizes]
+        sizes = [[np.size(values[edge]) for edge in table] for table in self._tables]
+        tables = [n for whole, n, m in sizes if n == m > 1 and whole == n * n]
         sums = [float(np.sum(plain(values[edge]))) for edge in self._sums]
         return {
             "data": [plain(array[: _rows_kept(array)] if array.ndim else array) for array in data],
@@ -85,7 +89,17 @@ class Dissection:
                 name = node.variable.names[0] if node.variable else None
                 about = location, layer, _settings(node), layer_settings, name
                 operations.append(Operation(node.kind, _role(node), inputs, result, *about))
-        return operations
+        return operations if any(n.is_active for n in self._nodes) else _pointwise(operations)
+
+
+def _pointwise(operations: list[Operation]) -> list[Operation]:
+    """Where no array meets the weights, the single numbers that do are the data."""
+    found: list[Operation] = []
+    for each in operations:
+        roles = {found[index].role for index in each.inputs}
+        is_active = "activation" in roles or {"weights", "data"} <= roles
+        found.append(replace(each, role="activation") if is_active else each)
+    return found
 
 
 def _data(node: Node) -> list[Edge]:

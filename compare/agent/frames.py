@@ -78,6 +78,12 @@ def in_optimizer_or_metric() -> bool:
     return False
 
 
+def keras_path() -> str | None:
+    """The full name of the Keras 3 variable being made. TensorFlow's own may lack the layer."""
+    makers = (f.f_locals.get("self") for f in _library_frames() if f.f_code.co_name == "_initialize")
+    return getattr(next(makers, None), "path", None)
+
+
 def note_layer(original: Callable[..., None], layer: Any, *args: Any, **kwargs: Any) -> None:
     """Goes around a layer's constructor. A model calls its layers far from where they were made."""
     _LAYERS[id(layer)] = layer, location()

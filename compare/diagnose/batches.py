@@ -64,7 +64,9 @@ def batch_cause(window: Window) -> Cause | None:
     found = first_divergence(window.now)
     if found is None:
         return _other_batch(window)
-    takes_data = all(forward.prepared(index) for forward, index in found.sides)
+    takes_data = len(found.sides) == 2 and all(
+        forward.prepared(index) for forward, index in found.sides
+    )
     if has_other_settings(found) or (found.is_past_a_layer and not takes_data):
         return None
     cause = _other_batch(window)
@@ -115,12 +117,9 @@ def _other_size(window: Window, old: Batch, new: Batch) -> Cause:
         return Cause(
             "data", detail, "Train on the same rows: look at how they are loaded and split."
         )
-    return Cause(
-        "batch-order",
-        detail,
-        "Use the legacy batch size, and keep or drop the last, short batch as it does. "
-        "model.fit takes 32 rows unless it is given batch_size.",
-    )
+    fix = "Use the legacy batch size, and keep or drop the last, short batch as it does."
+    fix += " model.fit takes 32 rows unless it is given batch_size." * (new.rows == 32)
+    return Cause("batch-order", detail, fix)
 
 
 def _other_rows(

@@ -9,6 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..judge.tolerances import EPS32, EPSILON
 from ..trace.arrays import Fingerprint
 from ..trace.events import Operation
@@ -16,7 +18,7 @@ from ..trace.jobs import Comparison
 from . import thresholds as t
 from .window import close
 
-_REDUCTIONS = ("Mean", "Sum")
+_TOTALS = {"Mean", "Sum", "Add", "AddV2", "AddN"}
 
 
 class Forward:
@@ -34,13 +36,23 @@ class Forward:
                 self._rivals[other.result.size].append((index, other.result))
         self.equals = [self._find(each, lambda a, b: _equal(a, b, eps)) for each in operations]
         met = [i for i, each in enumerate(operations) if self.equals[i] and _is_active(each)]
-        single = [i for i in met if getattr(operations[i].result, "size", 0) == 1]
         self.model = self.upstream(
             i for i, each in enumerate(operations) if _is_active(each) and self.takes_weights(i)
         )
-        # Any untrained classifier has much the same loss, so one number cannot vouch for a layer.
-        self.agreed = self.upstream(set(met) - set(single))
-        self.agreed |= self.upstream(single, lambda index: not self.takes_weights(index))
+        # An untrained model's loss is set by the targets, so it cannot vouch for a layer.
+        scored = self._scored()
+        self.agreed = self.upstream(set(met) - scored)
+        self.agreed |= self.upstream(scored.intersection(met), lambda i: not self.takes_weights(i))
+
+    def _scored(self) -> set[int]:
+        """The operations after the last layer that have met the targets, or are one number."""
+        starts = [
+            index
+            for index, each in enumerate(self.operations)
+            if _is_active(each) and index not in self.model
+            if _size(each) == 1 or any(self.operations[i].role == "data" for i in each.inputs)
+        ]
+        return _reach(starts, self._users.__getitem__)
 
     def _find(
         self, operation: Operation, test: Callable[[Fingerprint, Fingerprint], bool]
@@ -78,9 +90,31 @@ class Forward:
         found = self.upstream([index], lambda i: self.operations[i].role in ("data", "noise"))
         return [i for i in sorted(found - {index}) if _tells(self.operations[i])]
 
+    def layers_before(self, index: int) -> set[int]:
+        """The nearest operations upstream in which data meet weights."""
+
+        def inputs(each: int) -> list[int]:
+            return (
+                [] if each != index and self.takes_weights(each) else self.operations[each].inputs
+            )
+
+        found = _reach([index], inputs) - {index}
+        return {i for i in found if self.takes_weights(i) and _is_active(self.operations[i])}
+
+    def penalties(self) -> list[Operation]:
+        """The single numbers that are made of weights alone, and go into the loss."""
+        taken = {i for each in self.operations if _is_active(each) for i in each.inputs}
+        return [
+            each
+            for index, each in enumerate(self.operations)
+            if index in taken and each.role == "data" and _tells(each) and _size(each) == 1
+            if any(self.operations[i].variable for i in self.upstream([index]))
+        ]
+
     def frontier(self) -> list[int]:
         """The operations that do not agree, and come after none that do not."""
-        found, after = [], set()
+        found: list[int] = []
+        after: set[int] = set()
         for index, operation in enumerate(self.operations):
             is_off = index not in self.agreed and _is_active(operation)
             if not after.isdisjoint(operation.inputs):
@@ -128,6 +162,13 @@ class Divergence:
         return [forward.operations[index] for forward, index in self.sides]
 
     @property
+    def is_direct(self) -> bool:
+        """Whether the two operations take an equal value."""
+        if self.old is None or self.new is None:
+            return False
+        return _share_an_input(self.legacy, self.old, self.eager, self.new)
+
+    @property
     def is_in_loss(self) -> bool:
         """Whether no layer follows."""
         return not any(index in forward.model for forward, index in self.sides)
@@ -150,25 +191,65 @@ def forward_passes(update: Comparison) -> tuple[Forward, Forward]:
 def first_divergence(update: Comparison) -> Divergence | None:
     """None if the forward passes agree, or if one of them is not known."""
     sides = update.old.evidence, update.new.evidence
-    if not all(side.operations and side.loss is not None for side in sides):
+    if not all(any(map(_is_active, s.operations)) and s.loss is not None for s in sides):
         return None
     legacy, eager = forward_passes(update)
-    ours, theirs = ({i: set(side.sources(i)) for i in side.frontier()} for side in (legacy, eager))
-    equals = {old: {e for i in ours[old] for e in legacy.equals[i]} for old in ours}
-    pairs = [(old, new) for old in ours for new in theirs if equals[old] & theirs[new]]
-    lone_old = [old for old in ours if all(old != pair[0] for pair in pairs)]
-    lone_new = [new for new in theirs if all(new != pair[1] for pair in pairs)]
-    # Layers that are given different data have no equal input to be paired by.
-    pairs += [
-        (old, new)
-        for old in lone_old
-        for new in lone_new
-        if legacy.takes_weights(old) and eager.takes_weights(new)
-    ]
+    ours, theirs = legacy.frontier(), eager.frontier()
+    ours, theirs = ours[: t.MOST_CANDIDATES], theirs[: t.MOST_CANDIDATES]
+    pairs: list[tuple[int, int]] = []
+    for correspond in (_share_an_input, _follow_an_equal_layer, _are_layers):
+        lone_old = [old for old in ours if all(old != pair[0] for pair in pairs)]
+        lone_new = [new for new in theirs if all(new != pair[1] for pair in pairs)]
+        pairs += [
+            (old, new)
+            for old in ours
+            for new in theirs
+            if (old in lone_old or new in lone_new) and correspond(legacy, old, eager, new)
+        ]
     found = [Divergence(legacy, eager, *pair) for pair in pairs]
     found += [Divergence(legacy, eager, old, None) for old in lone_old]
     found += [Divergence(legacy, eager, None, new) for new in lone_new]
+    matters = {old: _changes_a_gradient(update, legacy, old) for old in ours}
+    found = [each for each in found if each.old is None or matters[each.old]]
     return min(found, key=_rank, default=None)
+
+
+def _changes_a_gradient(update: Comparison, legacy: Forward, index: int) -> bool:
+    """An update may have several losses, and the two sides need not have shown the same one."""
+    old, new = update.gradients() or (None, None)
+    layers = [i for i in legacy.downstream(index) if legacy.takes_weights(i)]
+    near = legacy.upstream([index]) | legacy.upstream(
+        layers, lambda i: legacy.operations[i].role == "weights"
+    )
+    names = {legacy.operations[each].variable for each in near}
+    spans = [each.span for each in update.segments if each.name in names]
+    if old is None or new is None or not any(old[span].any() for span in spans):
+        return True
+    # A bias before a normalization has a gradient of pure rounding.
+    floor = EPS32 * t.RESULT_ROUNDINGS * np.abs(old).max()
+    return any(
+        not np.abs(new[span] - old[span]).max() <= t.SCALAR * np.abs(old[span]).max() + floor
+        for span in spans
+    )
+
+
+def _share_an_input(legacy: Forward, old: int, eager: Forward, new: int) -> bool:
+    return any(set(legacy.equals[each]) & set(eager.sources(new)) for each in legacy.sources(old))
+
+
+def _follow_an_equal_layer(legacy: Forward, old: int, eager: Forward, new: int) -> bool:
+    """Each side may have gone some way further, on a route that happens to have equals."""
+    theirs = eager.layers_before(new)
+    is_alike = (old in legacy.model) == (new in eager.model)
+    return is_alike and any(
+        theirs.intersection(legacy.equals[i]) for i in legacy.layers_before(old)
+    )
+
+
+def _are_layers(legacy: Forward, old: int, eager: Forward, new: int) -> bool:
+    """First layers that are given different data have no equal input to be paired by."""
+    is_first = not (legacy.layers_before(old) or eager.layers_before(new))
+    return is_first and legacy.takes_weights(old) and eager.takes_weights(new)
 
 
 def _rank(found: Divergence) -> tuple[bool, ...]:
@@ -178,13 +259,25 @@ def _rank(found: Divergence) -> tuple[bool, ...]:
     """
     first, last = found.operations[0], found.operations[-1]
     is_alone = len(found.sides) == 1
+    is_total = all(_is_total(*side) for side in found.sides)
+    kinds = {first.kind, last.kind}
     return (
         found.is_in_loss,
-        found.is_in_loss and all(forward.multiple(index) for forward, index in found.sides),
+        is_total and kinds != {"Mean", "Sum"},
         is_alone,
-        is_alone and first.kind in _REDUCTIONS,
+        found.is_in_loss and all(forward.multiple(index) for forward, index in found.sides),
+        not found.is_direct,
         first.kind != last.kind,
+        _size(first) != _size(last),
         first.settings == last.settings,
+    )
+
+
+def _is_total(forward: Forward, index: int) -> bool:
+    """Whether all that is left to do is to add up the loss, which may be done in any order."""
+    later = [forward.operations[each] for each in forward.downstream(index)]
+    return (
+        all(each.kind in _TOTALS or _size(each) == 1 for each in later) and later[0].kind in _TOTALS
     )
 
 
@@ -199,6 +292,10 @@ def _reach(starts: Iterable[int], neighbours: Callable[[int], Iterable[int]]) ->
 
 def _is_active(operation: Operation) -> bool:
     return operation.role == "activation"
+
+
+def _size(operation: Operation) -> int:
+    return operation.result.size if operation.result else 0
 
 
 def _tells(operation: Operation) -> bool:

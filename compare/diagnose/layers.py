@@ -11,6 +11,7 @@ from ..result import Cause
 from ..trace.events import Operation
 from . import thresholds as t
 from .forward import Divergence, Forward, first_divergence
+from .optimizers import rate_makes_up_for_loss
 from .settings import shown
 from .window import Window, close, times
 from .words import line
@@ -29,8 +30,10 @@ _OF_CELLS = {
     "reset_after": False,
     "masked": False,
 }
+_STATISTICS = {True: "the batch's own statistics", False: "the moving statistics"}
 _RECURRENT = re.compile("LSTM|GRU|RNN|rnn")
 _CROSS_ENTROPY = re.compile("cross_?entropy", re.IGNORECASE)
+_WITH_ACTIVATION = ("Dense", "Conv", "Activation", "fully_connected", "convolution")
 _REARRANGING = ("Transpose", "Reverse", "Concat", "Reshape", "Identity", "Squeeze", "ExpandDims")
 _ACTIVATIONS = re.compile("(Leaky)?Relu6?|Elu|Selu|Tanh|Sigmoid|Soft(max|plus|sign)")
 
@@ -64,7 +67,8 @@ class Call:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {**self.operation.layer_settings, **self.operation.settings}
+        found = {**self.operation.layer_settings, **self.operation.settings}
+        return {name.removeprefix("variance_"): value for name, value in found.items()}
 
     @property
     def is_recurrent(self) -> bool:
@@ -86,8 +90,10 @@ class Call:
         return next((k for k, v in settings if isinstance(v, float) and _same(v, value)), None)
 
     def __str__(self) -> str:
-        is_inside = _ACTIVATIONS.fullmatch(self.kind) and self.name.startswith(("Dense", "Conv"))
-        is_inside = is_inside or self.name == "Activation"
+        is_inside = _ACTIVATIONS.fullmatch(self.kind) and self.name.startswith(_WITH_ACTIVATION)
+        constants = self.operation.settings.get("constants", [])
+        if self.name in ("multiply", "truediv", "divide") and len(constants) == 1:
+            return f"{self.name} by {shown(constants[0])}"
         return f"{self.name}'s {self.kind}" if is_inside else self.name
 
 
@@ -101,8 +107,9 @@ class Setting:
 
 def layer_cause(window: Window) -> Cause | None:
     found = first_divergence(window.now)
-    # A constant or a factor in the loss leaves the gradients in proportion.
-    if found is None or (window.gradient_factor and found.is_in_loss):
+    # The losses may differ by a constant, or by a factor that the rate takes back.
+    is_settled = close(window.gradient_factor or 0, 1) or rate_makes_up_for_loss(window)
+    if found is None or (is_settled and (found.is_in_loss or len(found.sides) == 1)):
         return None
     calls = _calls(found)
     if len(calls) == 2:
@@ -111,8 +118,10 @@ def layer_cause(window: Window) -> Cause | None:
         fix = next(_advice(old, new), f"Make it compute what {old.line} does.")
     else:
         side, other = ("rewrite", "legacy program")[:: 1 if found.old is None else -1]
-        detail = f"{calls[0].line}, {calls[0]}: the {side}'s result has no equal in the {other}"
-        fix = "Take it out of the loss." if found.old is None else "Compute it in the rewrite too."
+        detail = (
+            f"{calls[0].line}, {calls[0]}: the {side}'s result has no equal in the {other}'s loss"
+        )
+        fix = f"Look for a step or a term of the loss that the {other} lacks."
     losses = window.now.old.evidence.loss or 0, window.now.new.evidence.loss or 0
     detail += ". Until there, from the same weights and batch, the forward passes agree"
     if not close(*losses, t.SCALAR):
@@ -151,9 +160,7 @@ def _calls(found: Divergence) -> list[Call]:
 def _contrast(old: Call, new: Call) -> str:
     start = f"{new.line}, {new}: "
     if _modes_differ(old, new):
-        modes = ("the moving statistics", "the batch's own")[
-            :: -1 if new.uses_batch_statistics else 1
-        ]
+        modes = [_STATISTICS[call.uses_batch_statistics] for call in (new, old)]
         return f"{start}it normalizes by {modes[0]}, where {old.line} uses {modes[1]}"
     if settings := _settings(old, new):
         theirs = " and ".join(f"{each.word} {shown(each.new)}" for each in settings)
@@ -167,22 +174,23 @@ def _contrast(old: Call, new: Call) -> str:
             f"{start}its {new.kind} has shape {tuple(theirs_made.shape)}, where that of {old} at "
             f"{old.line} has {tuple(ours_made.shape)}"
         )
-    if old.kind == new.kind:
-        return f"{start}its {new.kind} differs from that of {old} at {old.line}{_factor(old, new)}"
     if str(old) == str(new):
-        return f"{start}{new.kind}, where {old.line} has {old.kind}{_factor(old, new)}"
+        return f"{start}its result differs from that at {old.line}{_factor(old, new)}"
     return f"{new.line} has {new}, where {old.line} has {old}{_factor(old, new)}"
 
 
 def _factor(old: Call, new: Call) -> str:
-    pair = new.forward.multiple(new.index)
-    if pair is None or (old.kind != new.kind and new.index in new.forward.model):
+    if old.kind != new.kind and "dropout" in f"{old}{new}".lower():  # it scales what it keeps
+        return ""
+    pair = new.forward.multiple(new.index) or (old.forward.multiple(old.index) or ())[::-1]
+    if not pair:
         return ""
     theirs, ours = new.forward.operations[pair[0]], old.forward.operations[pair[1]]
-    assert theirs.result and ours.result
+    if not (theirs.result and ours.result and theirs.location and ours.location):
+        return ""
     return (
         f", and the values at {line(theirs.location)} are "
-        f"{times(theirs.result.rms / ours.result.rms)} those at {line(ours.location or old.line)}"
+        f"{times(theirs.result.rms / ours.result.rms)} those at {line(ours.location)}"
     )
 
 
@@ -199,10 +207,20 @@ def _settings(old: Call, new: Call) -> list[Setting]:
             ours.setdefault("go_backwards", False)
         keys = _differing(ours, new.settings, [*_OF_CELLS, "go_backwards"])
         return [Setting(key, key, ours[key], new.settings[key]) for key in keys]
+    if new.kind == "LeakyRelu" and (slope := _slope_by_hand(old)) is not None:
+        theirs = new.settings["alpha"]
+        return [Setting("slope", new.argument(theirs), slope, theirs)] * (not _same(slope, theirs))
     own = list(new.operation.settings) if old.kind == new.kind else []
     keys = _differing(old.operation.settings, new.operation.settings, own)
     keys = keys or _differing(old.settings, new.settings, list(_OF_LAYERS))
     return [_setting(key, old, new) for key in keys]
+
+
+def _slope_by_hand(call: Call) -> float | None:
+    """Older programs write a leaky ReLU as maximum(x, slope * x)."""
+    later = [call.forward.operations[each].kind for each in call.forward.downstream(call.index)]
+    constants = call.operation.settings.get("constants")
+    return constants[0] if later[:2] == ["Mul", "Maximum"] and constants else None
 
 
 def _differing(old: dict[str, Any], new: dict[str, Any], keys: list[str]) -> list[str]:
@@ -264,6 +282,8 @@ def _advice(old: Call, new: Call) -> Iterator[str]:
     if settings and all(each.argument for each in settings.values()):
         yield f"Pass {', '.join(f'{e.argument}={shown(e.old)}' for e in settings.values())}."
     yield from _on_cross_entropy(old, new)
+    if settings:
+        yield f"Use {' and '.join(f'{e.word} {shown(e.old)}' for e in settings.values())}."
     if old.name == "layer_norm" and new.name == "LayerNormalization":
         yield (
             "layer_norm covers every axis but the batch, with a gain for each channel. Use "
@@ -275,7 +295,7 @@ def _advice(old: Call, new: Call) -> Iterator[str]:
     if acts[0] and old.kind != new.kind and old.kind not in _after(new):
         name = re.sub("(?<=.)(?=[A-Z])", "_", old.kind).lower()
         yield f'Use the activation "{name}" there, as {old.line} does.'
-    if acts[1] and old.kind != new.kind and new.kind not in _after(old):
+    if acts[1] and old.kind in _after(new)[1:] and new.kind not in _after(old):
         yield f"Take that {new.kind} away: the original has none there."
     if old.kind in _after(new) and new.kind in _after(old) and any(acts) or _swapped(old, new):
         yield f"Put {old} before {new}, as the original does."
@@ -286,9 +306,13 @@ def _advice(old: Call, new: Call) -> Iterator[str]:
                 f"It may be given the same values in another order, after {theirs} where the "
                 f"original has {ours}. Arrange them as the original does."
             )
+        yield "Compare the order of its inputs. If it has the wrong partner, use --map."
 
 
 def _on_cross_entropy(old: Call, new: Call) -> Iterator[str]:
+    given = {new.forward.operations[each].kind for each in new.forward.sources(new.index)}
+    if given & {"Softmax", "Sigmoid"} and ("logits" in new.name or new.settings.get("from_logits")):
+        yield "It is given probabilities, and takes them for logits. Give it the logits."
     if not _CROSS_ENTROPY.search(old.name) or old.settings.get("from_logits") is False:
         return
     if _ACTIVATIONS.fullmatch(new.kind) and not _CROSS_ENTROPY.search(new.name):
@@ -322,9 +346,8 @@ def _before(call: Call) -> list[str]:
     moves = call.forward.upstream(
         [call.index], lambda i: operations[i].kind.startswith((*_REARRANGING, "Pad"))
     )
-    return [
-        operations[i].kind for i in sorted(moves - {call.index}) if operations[i].role != "weights"
-    ]
+    moved = [operations[each] for each in sorted(moves)]
+    return [e.kind for e in moved if e.role != "weights" and e.layer != call.operation.layer]
 
 
 def _trap(name: str) -> str:

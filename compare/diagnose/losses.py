@@ -91,7 +91,7 @@ def scale_cause(window: Window) -> Cause | None:
 
 def penalty_cause(window: Window) -> Cause | None:
     if _is_settled(window):
-        return None
+        return _other_penalty(window.now)  # a small one may be lost beside a large gradient
     return _penalty(window) or _partial_penalty(window.now) or _other_penalty(window.now)
 
 
@@ -124,9 +124,9 @@ def _scale(window: Window, factor: float) -> Cause:
     elif rows > 1 and close(factor, 1 / rows, t.FITTED):
         detail += f": a mean over the batch of {rows:,} where the original takes the sum"
     fix = (
-        f"Divide the loss by {factor:.4g}."
+        f"Divide the loss by {factor:.5g}."
         if factor > 1
-        else f"Multiply the loss by {1 / factor:.4g}."
+        else f"Multiply the loss by {1 / factor:.5g}."
     )
     return Cause("loss-scale", detail, "Change the sign of the loss." if close(factor, -1) else fix)
 
@@ -212,7 +212,7 @@ def _penalty(window: Window) -> Cause | None:
                     if keep
                 ]
                 if not scaled:
-                    return _regularization(charges)
+                    return _regularization(window.now, charges)
                 scale = _scale(window, factor)
                 return Cause(
                     scale.kind,
@@ -235,31 +235,29 @@ def _partial_penalty(now: Comparison) -> Cause | None:
         equal = np.flatnonzero(np.isclose(ratios[run:], ratios[:-run], rtol=t.FITTED, atol=0))
         if len(equal) and np.ptp(now.weights[span]):
             amount = ratios[equal[0]] / 2
-            return _regularization([_charge(amount, "sum of squares", f"part of {weight.name}")])
+            return _regularization(
+                now, [_charge(amount, "sum of squares", f"part of {weight.name}")]
+            )
     return None
 
 
 def _other_penalty(now: Comparison) -> Cause | None:
-    """The losses share their largest term, and a term made of weights alone has no equal."""
+    """The terms that are made of weights alone differ, and the largest term does not."""
     old, new = now.old.evidence, now.new.evidence
-    if not (old.terms and new.terms and old.loss and new.loss):
+    ours, theirs = _penalties(now)
+    if not (old.terms and new.terms and old.operations and new.operations) or close(ours, theirs):
         return None
     main = max(old.terms, key=abs)
-    shares_it = any(close(main, term, t.SCALAR) for term in new.terms)
-    if close(old.loss, new.loss, t.SCALAR) or not shares_it:
+    if not any(close(main, term, t.SCALAR) for term in new.terms):
         return None
-    if not any(map(_has_lone_penalty, forward_passes(now))):
-        return None
-    return _regularization([f"{new.loss - main:.4g} where the original has {old.loss - main:.4g}"])
+    return _regularization(now, [f"{theirs:.4g} on its weights where the original has {ours:.4g}"])
 
 
-def _has_lone_penalty(forward: Forward) -> bool:
-    """Weights that are summed up before they meet any data are a penalty."""
-    return any(
-        not any(forward.equals[later] for later in forward.downstream(index))
-        for index, each in enumerate(forward.operations)
-        if each.role == "data" and forward.takes_weights(index)
-    )
+def _penalties(now: Comparison) -> list[float]:
+    return [
+        sum(each.result.total for each in side.penalties() if each.result)
+        for side in forward_passes(now)
+    ]
 
 
 def _charge(amount: float, penalty: str, name: str) -> str:
@@ -268,13 +266,17 @@ def _charge(amount: float, penalty: str, name: str) -> str:
     )
 
 
-def _regularization(charges: list[str]) -> Cause:
-    return Cause(
-        "regularization",
-        f"the losses differ by a penalty: the rewrite charges {', and '.join(charges[:3])}",
-        "Match the penalty. tf.nn.l2_loss halves the sum of squares and "
-        "keras.regularizers.L2 does not; a custom loop has to add model.losses itself.",
-    )
+def _regularization(now: Comparison, charges: list[str]) -> Cause:
+    ours, theirs = _penalties(now)
+    fix = "Put the original's penalty on the same weights, at the same strength."
+    if ours and not theirs:
+        fix = "Add the penalty on the weights. A custom loop has to add model.losses itself."
+    elif theirs and not ours:
+        fix = "Take the penalty out of the loss."
+    elif ours and close(theirs, 2 * ours):
+        fix = "Halve it: tf.nn.l2_loss halves the sum of squares, and Keras's L2 does not."
+    detail = f"the losses differ by a penalty: the rewrite charges {', and '.join(charges[:3])}"
+    return Cause("regularization", detail, fix)
 
 
 def _equations(update: Comparison, terms: list[tuple[str, slice]]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Causes that the two optimizers' own settings show, whatever the gradients are."""
 
 import numpy as np
+from numpy.linalg import norm
 
 from ..result import Cause
 from ..trace.jobs import Comparison, SideOfUpdate
@@ -52,6 +53,8 @@ def rate_cause(window: Window) -> Cause | None:
     exact = all(settings_of(window.now))
     if close(old, new, t.SCALAR if exact else t.FITTED):
         return None
+    if exact and not _shows_in_steps(window, old, new):
+        return None
     if not exact and any(
         rates(update) is None
         for update in window.onward
@@ -83,6 +86,19 @@ def rate_cause(window: Window) -> Cause | None:
         )
     agreed = "" if window.is_first else "the rates agree until then; "
     return Cause("schedule", f"{agreed}at update {window.update:,} the rate {detail}", fix)
+
+
+def _shows_in_steps(window: Window, old: float, new: float) -> bool:
+    """An update may have several optimizers, and the two sides need not have shown the same one."""
+    update = window.now if window.is_first else window.before
+    then = rates(update) if update else None
+    if not (update and then and close(then[0], old, t.SETTING) and close(then[1], new, t.SETTING)):
+        return True  # a new rate may take some updates to show, through a velocity
+    halfway = abs(new - old) / max(abs(new), abs(old)) / 2
+    return not all(
+        close(float(norm(update.old.step[span])), float(norm(update.new.step[span])), halfway)
+        for span in (each.span for each in window.trained)
+    )
 
 
 def rate_makes_up_for_loss(window: Window) -> bool:

@@ -1,8 +1,10 @@
 """Causes that lie in what the two sides draw, given that they were handed the same numbers."""
 
+from dataclasses import replace
+
 from ..result import Cause
 from ..trace.arrays import Fingerprint
-from ..trace.events import EVALUATING, OUTSIDE, TRAINING, Draw, Operation
+from ..trace.events import EVALUATING, OUTSIDE, TRAINING, Draw
 from ..trace.jobs import Comparison, SideOfUpdate
 from . import thresholds as t
 from .batches import takes_other_rows
@@ -100,7 +102,7 @@ def noise_cause(window: Window) -> Cause | None:
         _setting_cause(old, new)
         or _lone_cause(window, old, new)
         or (_repeat_cause(window, _NOISES, "draw") if old and new else None)
-        or _spread_cause(window.now)
+        or _spread_cause(window.now, old, new)
     )
 
 
@@ -163,14 +165,14 @@ def _lone_cause(window: Window, old: list[Draw], new: list[Draw]) -> Cause | Non
             f"{line(ours[0].location)} draws {_drawn(ours, old)}"
         )
         return Cause("randomness", detail, f"Draw {_drawn(ours, old)}, as the original does.")
-    if not (ours or theirs):
+    draw = next((each for each in ours or theirs if each.library != "numpy"), None)
+    if draw is None:  # what NumPy draws may as well be the data
         return None
-    draw = (ours or theirs)[0]
     fix = f"Take that {draw.what} away."
     if ours:
         fix = f"Add that {draw.what}. If the layer is there, call the model with training=True."
     detail = (
-        f"only the {_SIDES[not ours]} draws {_drawn(ours or theirs, old if ours else new)} in "
+        f"only the {_SIDES[not ours]} draws {_drawn([draw], old if ours else new)} in "
         f"training ({line(draw.location)})"
     )
     return Cause("randomness", detail, fix)
@@ -197,41 +199,49 @@ def _drawn(lone: list[Draw], draws: list[Draw]) -> str:
     return f"{what} of shape {tuple(draw.shape)}{rate}" + f", {count} times" * (count > 1)
 
 
-def _spread_cause(update: Comparison) -> Cause | None:
-    """The forward passes diverge just where they take noise, and that is scaled otherwise."""
+def _spread_cause(update: Comparison, old: list[Draw], new: list[Draw]) -> Cause | None:
+    """The forward passes diverge just where they take one draw, which they scale otherwise."""
     found = first_divergence(update)
-    sides = found.sides if found else []
-    noises = [_noise(*side) for side in sides]
-    if len(sides) < 2 or not any(noises):
+    for ours, theirs in [(a, b) for a in old for b in new if a.key == b.key] if found else []:
+        assert found
+        noises = [_noise(*side, draw) for side, draw in zip(found.sides, (ours, theirs))]
+        raw = _unscaled(found.legacy, ours) or _unscaled(found.eager, theirs)
+        if len(noises) < 2 or not (raw and all(noises)) or "dropout" in (ours.what, theirs.what):
+            continue
+        was, now = (_scaling(ours.family, raw, noise) for noise in noises if noise)
+        keys = [
+            key for key in was if abs(was[key] - now[key]) > t.NOISE * max(map(abs, was.values()))
+        ]
+        if keys:
+            return _other_settings(replace(ours, settings=was), replace(theirs, settings=now), keys)
+    return None
+
+
+def _unscaled(forward: Forward, draw: Draw) -> Fingerprint | None:
+    made = [e for e in forward.operations if e.kind == "Draw" and e.location == draw.location]
+    return next((e.result for e in made if e.result and e.result.size == draw.size), None)
+
+
+def _noise(forward: Forward, index: int, draw: Draw) -> Fingerprint | None:
+    """A draw as an operation takes it, once it has been scaled. NumPy's is fed, like data."""
+    taken = [forward.operations[each] for each in reversed(forward.prepared(index))]
+    if draw.library == "numpy":
+        taken = [forward.operations[i] for i in forward.sources(index) if not forward.equals[i]]
+    elif any(each.kind == "Draw" and each.location == draw.location for each in taken):
+        taken = [each for each in taken if each.role == "noise"]
+    else:
         return None
-    size = next(each.result.size for each in noises if each and each.result)
-    old, new = (noise or _fed(*side, size) for noise, side in zip(noises, sides))
-    if not (old and new and old.result and new.result) or old.result.size != new.result.size:
-        return None
-    if "dropout" in f"{old.layer}{new.layer}".lower():
-        return None  # its numbers are compared with a rate, either way round
-    if abs(old.result.moments - new.result.moments).max() <= t.NOISE * old.result.rms:
-        return None
-    factor = old.result.spread / (new.result.spread or 1)
-    fix = "Draw it from the original's distribution."
-    if close(old.result.mean, factor * new.result.mean, t.NOISE):
-        fix = f"Multiply its spread by {factor:.4g}."
-    ours, theirs = (line(e.location) if e.location else "the one fed" for e in (old, new))
-    detail = f"{theirs}, noise: {_figures(new.result)}, where {ours} has {_figures(old.result)}"
-    return Cause("randomness", detail, fix)
+    return next((e.result for e in taken if e.result and e.result.size == draw.size), None)
 
 
-def _noise(forward: Forward, index: int) -> Operation | None:
-    """The noise that an operation takes, once it has been scaled."""
-    taken = [forward.operations[each] for each in forward.prepared(index)]
-    return next((each for each in reversed(taken) if each.role == "noise"), None)
-
-
-def _fed(forward: Forward, index: int, size: int) -> Operation | None:
-    """What stands in the place of noise on a side that draws it in NumPy."""
-    lone = [forward.operations[i] for i in forward.sources(index) if not forward.equals[i]]
-    return next((e for e in lone if e.role == "data" and e.result and e.result.size == size), None)
-
-
-def _figures(values: Fingerprint) -> str:
-    return f"spread {values.spread:.2g} about {values.mean:.2g}"
+def _scaling(family: str, raw: Fingerprint, noise: Fingerprint) -> dict[str, float]:
+    """The distribution's settings. They are exact, as noise is a draw scaled and shifted."""
+    scale = noise.spread / (raw.spread or 1)
+    shift = noise.mean - scale * raw.mean
+    shift = shift if abs(shift) > t.SCALAR * scale else 0
+    found = (
+        {"low": shift, "high": shift + scale}
+        if family == "uniform"
+        else {"mean": shift, "spread": scale}
+    )
+    return {name: float(f"{value:.5g}") for name, value in found.items()}

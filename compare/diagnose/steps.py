@@ -177,7 +177,7 @@ def _decay(update: Comparison) -> tuple[float, float]:
     touched = np.zeros(len(gap), bool)
     for span in (segment.span for segment in update.segments):
         touched[span] = np.abs(gap[span]).max() > t.DECAY * np.abs(gap).max()
-    return fit(update.weights * touched, gap * touched)
+    return fit(update.weights * touched, gap * touched) if touched.any() else (0.0, 0.0)
 
 
 def factor_cause(window: Window) -> Cause | None:
@@ -192,9 +192,9 @@ def factor_cause(window: Window) -> Cause | None:
         detail += ". With a gradient worked out by hand, that may be the rate or the loss"
         rows = [found.rows for side in (True, False) if (found := batch(window, side))]
         if any(close(max(factor, 1 / factor), usual, t.FITTED) for usual in [2, *rows]):
-            return Cause("loss-scale", detail, f"Divide the loss by {factor:.4g}.")
+            return Cause("loss-scale", detail, f"Divide the loss by {factor:.5g}.")
     kind = "learning-rate" if window.is_first else "schedule"
-    return Cause(kind, detail, f"Divide the rate by {factor:.4g}.")
+    return Cause(kind, detail, f"Divide the rate by {factor:.5g}.")
 
 
 def own_rates_cause(window: Window) -> Cause | None:
@@ -226,14 +226,14 @@ def rule_cause(window: Window) -> Cause | None:
     if now.gradients() is None or not moved:
         return None
     old, new = settings_of(now)
-    detail = f"the gradients are equal, and the steps are not, least of all for {moved[0].name}"
+    detail = f"the gradients are equal, and the steps are not ({moved[0].name} is furthest off)"
     if len(moved) < len(window.trained):
         names = listed([each.name for each in moved])
         detail = f"the gradients are equal, and the steps of {names} are not"
     port = f"Use {old.port}, which has TF1's arithmetic." if old and old.family else None
     if old and new:
         detail += f". Both sides use {old}, and no setting accounts for it"
-        if plain_rate(now.old, now) and not old.values.get("momentum") or window.is_first:
+        if window.update == 1 or (old.family == "SGD" and not old.values.get("momentum")):
             fix = "Look for a constraint on the variable, or for an optimizer of its own."
         else:
             fix = (

@@ -16,6 +16,7 @@ STEP_FACTOR = 5e-5  # a factor nearer to 1 than this is the rounding of Adam's b
 # Results in the forward pass. Sums over a tensor average its rounding out.
 RESULT = 1e-5  # of the spread: a normalization magnifies the rounding of what it takes
 RESULT_ROUNDINGS = 4  # of the size, for values that are nearly constant
+MOST_CANDIDATES = 40  # on each side: a loop that is unrolled repeats one at each time step
 NOISE = 1e-3  # the two sides scale the very same draw, so no room is needed for chance
 
 # Batches.

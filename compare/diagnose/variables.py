@@ -42,7 +42,7 @@ def lone_variable_cause(window: Window) -> Cause | None:
 def _explain_lone(window: Window, extra: list[Segment], missing: list[Segment]) -> tuple[str, str]:
     """What is known of why, and the fix."""
     old, new = window.now.old.evidence.operations, window.now.new.evidence.operations
-    layers = users(extra, new)
+    layers = _certain_users(extra, new)
     for layer in layers:
         if layer.layer_settings.get("reset_after") and missing:
             return (
@@ -74,7 +74,8 @@ def _explain_lone(window: Window, extra: list[Segment], missing: list[Segment]) 
 
 def users(variables: list[Segment], operations: list[Operation]) -> list[Operation]:
     """The operations in which data meet one of the variables."""
-    names, held = {each.name for each in variables}, set()
+    names = {each.name for each in variables}
+    held: set[int] = set()
     for index, operation in enumerate(operations):
         if operation.variable in names or (
             operation.role == "weights" and held & set(operation.inputs)
@@ -83,8 +84,14 @@ def users(variables: list[Segment], operations: list[Operation]) -> list[Operati
     return [each for each in operations if each.role == "activation" and held & set(each.inputs)]
 
 
+def _certain_users(variables: list[Segment], operations: list[Operation]) -> list[Operation]:
+    """Keras may give several variables one name."""
+    names = [each.variable for each in operations]
+    return users([each for each in variables if names.count(each.name) == 1], operations)
+
+
 def _where(variables: list[Segment], operations: list[Operation]) -> str:
-    found = [each for each in users(variables, operations) if each.location]
+    found = [each for each in _certain_users(variables, operations) if each.location]
     return f" ({line(found[0].location)})" if found else ""
 
 
@@ -109,7 +116,9 @@ def frozen_cause(window: Window) -> Cause | None:
 def _gets_no_update(window: Window, span: slice, legacy: bool) -> bool:
     """As against an update that happens to be zero, or a rate of zero that stops everything."""
     half = window.now.old if legacy else window.now.new
-    has_gradient = half.gradient is not None and half.gradient[span].any()
+    has_gradient = half.known is not None and half.known[span].any()
+    if has_gradient and half.gradient is not None and not half.gradient[span].any():
+        return False
     return bool(half.step.any()) and not (has_gradient and _is_applied(half.applied, span))
 
 
