@@ -116,14 +116,16 @@ def test_ports_are_imported_only_where_keras_differs(rewrites):
         (
             "start = tf.truncated_normal_initializer()\n"
             "y = tf.layers.dense(x, 2, kernel_initializer=start)",
-            "TruncatedNormal(stddev=1.0, seed=keras.random.SeedGenerator())",
+            "lambda shape, dtype=None: keras.initializers.TruncatedNormal(",
         ),
         ("y = tf.layers.batch_normalization(x, training=True)", "BatchNormalization(momentum=1.0)"),
         (
             "y = tf.nn.softmax_cross_entropy_with_logits(labels=x * tf.Variable(1.0), logits=x)",
             "labels=tf.stop_gradient(",
         ),
-        ("k = 2\ny = x * k\nk = 3", "built_k = k"),
+        ("k = 2\ny = x * k\nk = 3", "x * k_1"),
+        ("k = 2\ny = x * k\nfor k in range(5):\n    pass", "x * k_1"),
+        ("for k in range(3):\n    pass\ny = x * k\nk = 9", "built_k = k"),
     ],
 )
 def test_tf1s_meaning_is_spelled_out(migrate, old, new):
@@ -145,6 +147,24 @@ def test_what_one_run_drew_once_is_drawn_once(migrate):
     exec(text.replace("@tf.function", "# "), scope)
     a, b = scope["a_and_b"](tf.ones([1, 2]))
     assert (a * 1.5).numpy() == pytest.approx(b.numpy(), rel=1e-6)
+
+
+def test_code_that_never_ran_is_translated_too(migrate):
+    unreached = """
+def other():
+    z = tf.placeholder(tf.float32)
+    w = tf.Variable(1.0)
+    step = tf.train.GradientDescentOptimizer(0.1).minimize(tf.square(w * z))
+    start = tf.global_variables_initializer()
+    with tf.Session() as s:
+        s.run(start)
+        s.run(step, {z: 2.0})
+        return s.run(w)
+"""
+    text, _ = migrate(START + "y = x" + RUN + unreached)
+    scope = {}
+    exec(text, scope)
+    assert scope["other"]() == pytest.approx(0.2)
 
 
 def test_comments_stay_and_unused_operations_are_named(migrate):

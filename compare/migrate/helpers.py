@@ -8,11 +8,14 @@ def to_numpy(tensors):
     "write_summaries": '''
 def write_summaries(writer, summaries, step=0):
     """Writes {tag: value}, or a list of them, as scalars, histograms or images."""
+    tags = []
     with writer.as_default(int(step)):
         for summary in summaries if isinstance(summaries, list) else [summaries]:
             for tag, value in summary.items():
                 write = tf.summary.histogram if value.ndim else tf.summary.scalar
-                (tf.summary.image if tag.endswith("/image") else write)(tag, value)
+                write = tf.summary.image if tag.endswith("/image") else write
+                write(f"{tag}_{tags.count(tag)}" if tag in tags else tag, value)
+                tags.append(tag)
 ''',
     "mean_where_weighted": '''
 def mean_where_weighted(weighted, weights):

@@ -1,5 +1,6 @@
 """`tfparity migrate`: watches a TF1 program, writes its rewrite, and checks the pair."""
 
+import ast
 import dataclasses
 import warnings
 from pathlib import Path
@@ -44,7 +45,10 @@ def migrate_program(old: Path, new: Path, force: bool = False, **options: Any) -
     if error:
         respell(program)
         find_manual(program)
-        summary = f"{old} has to run before it can be migrated, and it failed: {error}"
+        summary = (
+            f"{old} has to run before it can be migrated, and it failed: {error}. "
+            "`tfparity run` shows the traceback."
+        )
         return Result(str(old), "error", summary, causes=_causes(program, document))
     unreached = _unreached(program)
     with replacing(new) as file:
@@ -78,7 +82,7 @@ def _refuse_output(old: Path, new: Path, force: bool) -> None:
 def _parse(old: Path, document: Script | Notebook) -> Program:
     try:
         with warnings.catch_warnings(action="ignore"):
-            compile(document.source.replace("from __future__", "from future"), old, "exec")
+            ast.parse(document.source)  # for Python's own message
         return source.parse(document.source)
     except (SyntaxError, cst.ParserSyntaxError) as error:
         line = error.lineno if isinstance(error, SyntaxError) else error.raw_line

@@ -12,6 +12,7 @@ from .functions.writing import write_functions
 from .normalize.inlining import gather
 from .normalize.sessions import remove_sessions
 from .normalize.spelling import respell, whole_names
+from .normalize.unreached import infer_unreached
 from .state.hosts import stage
 from .state.modules import make_modules
 from .state.variables import resolve_variables
@@ -21,6 +22,7 @@ from .tree.program import Program
 PASSES = [
     # One way to spell each thing.
     respell,
+    infer_unreached,
     remove_sessions,
     gather,
     # TF1's API, call by call.

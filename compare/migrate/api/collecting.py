@@ -124,7 +124,9 @@ def _summary(
     given = syntax.arguments(node, entry.parameters)
     tag, value = (given[key] for key in entry.parameters.split())
     seen = {sample.get("name") for sample in program.fact(node).samples}
-    label = re.sub(r"\W+", "_", getattr(tag, "raw_value", "")).lower() + "_summary"
+    label = (
+        re.sub(r"\W+", "_", getattr(tag, "raw_value", "").rpartition("/")[2]).lower() + "_summary"
+    )
     if len(seen) == 1:  # with the name scopes around it
         tag = syntax.parse(f'"{seen.pop()}"')
     if syntax.called(node).endswith("image"):
@@ -162,7 +164,9 @@ def _gather(program: Program, key: str) -> list[tuple[Statement, Node, int | Non
         else:
             top = [statement, *(block for block in statement.blocks() if not has_run(block))][-1]
             owner = (
-                syntax.last_name(syntax.items(statement.target)[0]) if statement.target else "more"
+                syntax.last_name(syntax.items(statement.target)[0])
+                if statement.target
+                else _subject(call)
             )
             into = _visible(statement, program.fresh(f"{owner}_{label}"))
             top.precede(program.assign(into, program.mark(cst.List([]), "tensor")))
@@ -176,6 +180,10 @@ def _gather(program: Program, key: str) -> list[tuple[Statement, Node, int | Non
             new = call.with_changes(args=[*call.args, syntax.argument(sink, f"collected_{label}")])
         program.edit(statement, {call: new}.get)
     return sorted(parts, key=lambda part: program.statements().index(part[0]))
+
+
+def _subject(call: Node) -> str:
+    return (call.args and syntax.last_name(call.args[0].value)) or "more"
 
 
 def _visible(statement: Statement, name: str) -> str:

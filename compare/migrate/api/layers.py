@@ -199,7 +199,10 @@ def unpack_results(program: Program) -> None:
         target, value = statement.target, statement.value
         if _is_results(program, value) and isinstance(target, syntax.SEQUENCES):
             pairs = zip(syntax.items(target), syntax.items(value))
-            statement.dissolve([program.assign(*p) for p in pairs if syntax.code(p[1]) != "None"])
+            parts = [program.assign(*pair) for pair in pairs if syntax.code(pair[1]) != "None"]
+            for part in parts:
+                part.after = list(statement.after)
+            statement.dissolve(parts)
 
 
 def _is_results(program: Program, node: Node) -> bool:

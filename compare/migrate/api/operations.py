@@ -6,6 +6,7 @@ from .. import names
 from ..names import Name
 from ..normalize.spelling import whole_names
 from ..tree import syntax
+from ..tree.definitions import Definitions
 from ..tree.program import Program, Statement
 from ..tree.syntax import Node
 
@@ -191,11 +192,22 @@ def _initializer(
     entry = names.NAMES[syntax.called(node)]
     if syntax.code(given.get("uniform", cst.Name("True"))) == "False":
         entry = names.NAMES["tf.glorot_normal_initializer"]
-    shared = not program.fact(node).first.get("once") and "seed" not in given
-    # One Keras initializer repeats its draw on every call, unless it has a generator.
-    repeats = shared and str(entry.native).startswith("keras.")
-    extra = {"seed": syntax.parse("keras.random.SeedGenerator()")} if repeats else {}
-    return native_call(node, entry, ("uniform",), **extra)
+    new = native_call(node, entry, ("uniform",))
+    if not str(entry.native).startswith("keras.") or "seed" in given:
+        return new
+    if program.fact(node).first.get("once") or _is_used_once(program, statement):
+        return new
+    # One Keras initializer repeats its draw on every call, and TF1's did not.
+    return program.fill("lambda shape, dtype=None: {new}(shape, dtype)", new=new)
+
+
+def _is_used_once(program: Program, statement: Statement) -> bool:
+    """Whether the name that a statement assigns is only called, once, in the same block."""
+    if not isinstance(statement.target, cst.Name):
+        return False
+    users = Definitions(program).users(statement, statement.target)
+    calls = [c for s, use in users for c in syntax.calls(s.node) if c.func is use]
+    return len(users) == len(calls) == 1 and users[0][0].parent is statement.parent
 
 
 def _resize(program: Program, statement: Statement, node: Node, given: dict[str, Node]) -> Node:

@@ -135,7 +135,10 @@ def _direction(
     backwards = suffix == "_bw"
     settings = ["return_sequences", *["return_state"] * with_state]
     settings += ["go_backwards"] * backwards + ["zero_output_for_mask"] * bool(lengths)
-    layer = syntax.call("keras.layers.RNN", [cell], dict.fromkeys(settings, cst.Name("True")))
+    named = {"name": syntax.parse(f'"{suffix[1:]}"')} if suffix else {}
+    layer = syntax.call(
+        "keras.layers.RNN", [cell], dict.fromkeys(settings, cst.Name("True")) | named
+    )
     if not program.is_deferred(cell):  # otherwise only the cells inside it outlive a function
         layer = hold(
             program,
@@ -155,7 +158,10 @@ def _direction(
     outputs, state = _tensor(program, syntax.call(layer, [inputs], extra)), cst.Name("None")
     if with_state:
         outputs, states = _results(program, statement, "{a}, *{b}", outputs)
-        state = _tensor(program, _as_tf1(program, layout, states))
+        state = program.hoist(
+            statement, "state", _tensor(program, _as_tf1(program, layout, states))
+        )
+        statement.after.append(state.with_changes())  # so that Keras's layout goes no further
     if backwards:
         outputs = _tensor(program, program.fill("tf.reverse({x}, [1])", x=outputs))
     return outputs, state

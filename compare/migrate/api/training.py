@@ -77,7 +77,7 @@ class _Training:
         if varies and (schedule := self._own_schedule(statement, rate, uses)):
             extra["learning_rate"] = schedule
         elif varies:
-            self.rates |= {sample["id"]: rate for sample in program.fact(node).samples}
+            self.rates |= {sample.get("id", -1): rate for sample in program.fact(node).samples}
             extra["learning_rate"] = syntax.parse("0.0")
         if why := _why_not_keras(entry, uses, varies):
             name = import_port(program, entry, why)

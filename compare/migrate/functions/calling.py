@@ -4,7 +4,7 @@ import libcst as cst
 
 from ..normalize.sessions import drop_parameters
 from ..tree import syntax
-from ..tree.definitions import Definitions
+from ..tree.definitions import Definitions, reads
 from ..tree.program import RUN, Program, Statement
 from ..tree.syntax import Node
 from .bodies import Body, is_method
@@ -90,12 +90,25 @@ def _drop_targets_of_operations(program: Program, site: Site) -> None:
     if not site.fetched or program.fact(value) is not program.fact(site.call):
         return
     if isinstance(target, syntax.SEQUENCES) and len(syntax.items(target)) == len(parts) > 1:
+        for each, part in zip(syntax.items(target), parts):
+            if is_op(program, part) and _is_read(program, each):
+                statement.follow(program.assign(each, cst.Name("None")))
         kept = [each for each, part in zip(syntax.items(target), parts) if not is_op(program, part)]
         statement.node = (
             program.assign(syntax.joined(kept), value).node if kept else cst.Expr(value)
         )
     elif syntax.dotted(target) == "_" and is_op(program, site.fetches):
         statement.node = cst.Expr(value)
+
+
+def _is_read(program: Program, target: Node) -> bool:
+    uses = (
+        use for each in program.statements() if not each.deferred for use in reads(program, each)
+    )
+    name = syntax.dotted(target)
+    return name != "_" and any(
+        syntax.dotted(u) == name and not program.is_deferred(u) for u in uses
+    )
 
 
 def _on_the_spot(program: Program, fetches: Node) -> Node:

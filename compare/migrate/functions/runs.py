@@ -136,8 +136,8 @@ def name_fetches(program: Program) -> None:
 def _label(program: Program, node: Node) -> str:
     if any(writes(program, each) for each in syntax.descendants(node)):
         return "update"
-    while isinstance(node, cst.Subscript):
-        node = node.value
+    if isinstance(node, cst.Subscript):
+        return f"{_label(program, node.value)}_part"
     return syntax.last_name(getattr(node, "func", node)) or "result"
 
 

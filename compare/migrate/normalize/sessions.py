@@ -21,10 +21,11 @@ def remove_sessions(program: Program) -> None:
         _settle_version_test(program, statement)
         _split_off_session(program, statement)
     program.edit_all(lambda statement, node: _as_run(program, statement, node))
-    for statement in program.statements():
+    for statement in reversed(program.statements()):  # an inner scope has the first say
         if isinstance(statement.node, cst.With):
             _open_scopes(program, statement)
-        elif _prints_graph(program, statement):
+    for statement in program.statements():
+        if _prints_graph(program, statement):
             program.dropped.append(statement.line)
             statement.dissolve([])
         elif _is_plumbing(program, statement):
@@ -142,6 +143,8 @@ def _open_scopes(program: Program, statement: Statement) -> None:
 def _pass_on(program: Program, scope: Statement, manager: Node) -> None:
     """Gives the statements inside a `with` what it meant for them."""
     name = syntax.called(manager)
+    if name in ("tf.name_scope", "tf.variable_scope") and manager.args:
+        _prefix_summaries(program, scope, manager.args[0].value)
     if name == "tf.control_dependencies":
         needs = manager.args[0].value
         if any(
@@ -163,6 +166,23 @@ def _pass_on(program: Program, scope: Statement, manager: Node) -> None:
 
         for statement in scope.walk():
             program.edit(statement, inherit)
+
+
+def _prefix_summaries(program: Program, scope: Statement, label: Node) -> None:
+    """TensorBoard goes on grouping summaries by the scopes that they were written in."""
+
+    def prefix(node: Node) -> Node:
+        entry = names.NAMES.get(syntax.called(node))
+        if not entry or entry.kind != "summary" or not entry.native or node.args[0].keyword:
+            return None
+        tag = program.fill('{label} + "/" + {tag}', label=label, tag=node.args[0].value)
+        if all(isinstance(each, cst.SimpleString) for each in (label, node.args[0].value)):
+            tag = syntax.parse(f'"{label.raw_value}/{node.args[0].value.raw_value}"')
+        return node.with_changes(args=[node.args[0].with_changes(value=tag), *node.args[1:]])
+
+    if program.fact(label).first.get("type") == "str" or isinstance(label, cst.SimpleString):
+        for statement in scope.walk():
+            program.edit(statement, prefix)
 
 
 def _prints_graph(program: Program, statement: Statement) -> bool:
@@ -196,6 +216,9 @@ def _drop(program: Program, statement: Statement) -> None:
         statement.node = cst.Expr(program.mark(syntax.call(RESET, []), "plain", ids=ids))
         return
     value = statement.value
+    if syntax.called(value) == RUN and syntax.dotted(statement.target) not in ("", "_"):
+        statement.node = program.assign(statement.target, cst.Name("None")).node
+        return
     if syntax.called(value) not in (RUN, "") and Definitions(program).callee(statement, value):
         statement.node = cst.Expr(
             program.mark(value, "plain")

@@ -72,7 +72,8 @@ class _Module:
         self.program, self.function = program, function
         self.parameters = syntax.parameters(function.node)
         words = re.split(r"_+", function.name)
-        self.name = program.fresh("".join(word[:1].upper() + word[1:] for word in words))
+        name = "".join(word[:1].upper() + word[1:] for word in words)
+        self.name = name if name == function.name else program.fresh(name)
 
     def write(self) -> None:
         program, function = self.program, self.function
@@ -274,7 +275,7 @@ class _Module:
                     if len(makers) == 1
                     else self._instance_name(statement, given)
                 )
-                use = self._hold(statement, name, new, only=len(makers) == 1)
+                use = self._hold(statement, name, new, only=len(makers) == 1 and name != self.name)
             else:
                 use = holder_of(program, self._reused(old)[0])
             applied = program.like(cst.Call(use, inputs), call)
@@ -296,7 +297,7 @@ class _Module:
 
     def _hold(self, statement: Statement, name: str, new: Node, only: bool) -> Node:
         if not only:
-            return self.program.hoist(statement, name, new)
+            return self.program.hoist(statement, name.lower() if name == self.name else name, new)
         statement.precede(self.program.assign(name, new))  # the function's name is free now
         return self.program.like(cst.Name(name), new)
 

@@ -1,5 +1,6 @@
 """Reads a script or a notebook as one source text, and writes the same kind of file back."""
 
+import ast
 import copy
 import re
 from importlib.util import decode_source
@@ -71,12 +72,14 @@ def read_document(path: Path) -> Script | Notebook:
 
 
 def _as_python(cell: str) -> str:
+    indent = cell[: len(cell) - len(cell.lstrip())].rpartition("\n")[2]  # which IPython ignores
+    cell = re.sub(f"^{indent}", "", cell, flags=re.MULTILINE)
     lines = _TIMED.sub(r"\1", cell).split("\n")
     if cell.startswith("%%") and not cell.startswith(("%%time", "%%capture")):
         return "\n".join(f"pass{_HIDDEN}{line}" for line in lines)
     while True:
         try:
-            compile("\n".join(lines), "cell", "exec", dont_inherit=True)
+            ast.parse("\n".join(lines))
         except SyntaxError as error:
             # Only a line that Python refuses is IPython's: `% value` may continue an expression.
             index = min(error.lineno or 1, len(lines)) - 1

@@ -46,7 +46,7 @@ def watch(program: Callable[[], Any], job: Job, send: Callable[[Any], Any]) -> N
         except SystemExit as exit:
             error = None if exit.code in (0, None) else f"it exited with {exit.code!r}"
         except Exception as raised:
-            error = f"{type(raised).__name__}: {raised}"
+            error = f"{type(raised).__name__}: {raised}".splitlines()[0].rstrip(".:")
     missing = [name for name in order["names"] if _has(v1, name) and not _has(tf.compat.v2, name)]
     send({**observer.report(), "missing": missing, "other_files": _other_files(namespace)})
     # Loops that were cut short may well upset the code after them.
