@@ -1,10 +1,10 @@
-"""Turns TF1's iterators and input queues into Python iterators, passed as arguments."""
+"""Turns TF1's iterators and input queues into Python iterators."""
 
 import libcst as cst
 
 from ..tree import syntax
 from ..tree.definitions import Definitions, reads
-from ..tree.program import RUN, Program, Statement
+from ..tree.program import NEXT, RUN, Program, Statement
 from ..tree.syntax import Node
 from .operations import entry_for
 
@@ -39,7 +39,7 @@ def _translate(program: Program, statement: Statement, node: Node) -> Node:
     ):
         return _iterator(program, cst.Name(UNOPENED))
     if verb == "get_next":
-        return syntax.call("next", [program.named(statement, "iterator", node.func.value)])
+        return syntax.call(NEXT, [program.named(statement, "iterator", node.func.value)])
     return None
 
 
@@ -137,7 +137,7 @@ def _batch(program: Program, statement: Statement) -> None:
     name = _in_stages(program, statement, dataset, program.fresh("dataset"))
     batches = program.hoist(statement, "batches", _iterator(program, name))
     statement.node = program.assign(
-        statement.target, program.like(syntax.call("next", [batches]), call)
+        statement.target, program.like(syntax.call(NEXT, [batches]), call)
     ).node
 
 

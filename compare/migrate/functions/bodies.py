@@ -6,7 +6,7 @@ import re
 import libcst as cst
 
 from ..tree import syntax
-from ..tree.program import TAPE, Program, Statement
+from ..tree.program import NEXT, TAPE, Program, Statement
 from ..tree.syntax import Node
 from .graph import Graph, Step, Value
 from .planning import Function
@@ -97,6 +97,7 @@ class Body:
             key = _spelling(value)
             if key not in chosen:
                 wanted = self.program.coined.get(value.name, value.name)
+                wanted = "batch" if self.graph.is_iterator(value) else wanted
                 owner = re.sub(r"\W+", "_", value.step.instance.removeprefix("self")).strip("_")
                 taken = {
                     *chosen.values(),
@@ -121,6 +122,8 @@ class Body:
         site = self.function.sites[0] if self.function.sites else None
 
         def local(each: Node) -> Node:
+            if syntax.called(each) == NEXT:  # the caller takes the batch
+                return each.args[0].value
             name = each in values and (self.names.get(values[each]) or self.outer.get(values[each]))
             return cst.Name(name) if name else None
 

@@ -5,7 +5,7 @@ import libcst as cst
 from ..normalize.sessions import drop_parameters
 from ..tree import syntax
 from ..tree.definitions import Definitions, reads
-from ..tree.program import RUN, Program, Statement
+from ..tree.program import NEXT, RUN, Program, Statement
 from ..tree.syntax import Node
 from .bodies import Body, is_method
 from .graph import Graph
@@ -20,7 +20,9 @@ def replace_runs(graph: Graph, sites: list[Site], bodies: dict[Function, Body]) 
     for site in sites:
         _drop_targets_of_operations(program, site)
 
-    def replace(_: Statement, run: Node) -> Node:
+    def replace(statement: Statement, run: Node) -> Node:
+        if syntax.called(run) == NEXT and not statement.deferred:
+            return program.fill("{iterator}.get_next()", iterator=run.args[0].value)
         if syntax.called(run) != RUN:
             return None
         site, fetches = by_fact[program.fact(run)], run.args[0].value
@@ -69,7 +71,7 @@ def _arguments(body: Body, site: Site, run: Node) -> list[Node]:
         holder = (
             graph.spelled(value.step.instance, site.receiver) + "." if value.is_attribute else ""
         )
-        args.append(syntax.argument(syntax.parse(holder + value.name)))
+        args.append(syntax.argument(syntax.parse(f"{holder}{value.name}.get_next()")))
     if not site.feeds_in_place:
         return [*args, syntax.argument(run.args[1].value, "**")]
     by_position = True

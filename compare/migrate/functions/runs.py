@@ -8,7 +8,7 @@ from ..state.staging import is_spec
 from ..tree import syntax
 from ..tree.definitions import Definitions, binds, is_reference, outside_loops, references
 from ..tree.facts import Fact, leaves
-from ..tree.program import RUN, TAPE, Program, Statement
+from ..tree.program import NEXT, RUN, TAPE, Program, Statement
 from ..tree.syntax import Node
 from .graph import Graph, Step, Value, writes
 
@@ -108,7 +108,7 @@ def name_fetches(program: Program) -> None:
                     statement, f"Give `{syntax.code(part)}` a name of its own, to run it alone."
                 )
         special = any(
-            writes(program, n) or "gradient" in syntax.called(n) or syntax.dotted(n) == TAPE
+            writes(program, n) or "gradient" in syntax.called(n) or syntax.dotted(n) in (TAPE, NEXT)
             for n in syntax.descendants(fetches)
         )
         if len(uses) == 1 and parts == [fetches] and not special and not _is_fed(call, uses[0]):

@@ -16,6 +16,8 @@ from .syntax import Node
 
 RUN = "__run__"  # stands for every way to run: `__run__(fetches)` or `__run__(fetches, feed)`
 TAPE = "__tape__"  # the GradientTape of whichever function the statement ends up in
+# An iterator's next batch. It is taken before the call, so that no update is left half done.
+NEXT = "__next_batch__"
 CELL = "__cell__"  # a statement `__cell__(n)` begins a notebook's cell
 
 

@@ -35,6 +35,7 @@ loss = tf.reduce_mean(tf.reduce_sum(tf.square(ys - prediction), reduction_indice
 tf.summary.scalar("loss", loss)
 train_step = tf.train.GradientDescentOptimizer(0.05).minimize(loss)
 merged = tf.summary.merge_all()
+saver = tf.train.Saver()
 
 sess = tf.Session()
 if int(tf.__version__.split(".")[0]) < 1:
@@ -49,3 +50,6 @@ for i in range(8):
     if i % 4 == 0:
         writer.add_summary(sess.run(merged, feed_dict={xs: x_data, ys: y_data, keep: 1}), i)
         print(score(x_data, y_data))
+        path = saver.save(sess, "./model.ckpt", global_step=i)
+saver.restore(sess, path)
+print(score(x_data, y_data))
