@@ -1,8 +1,8 @@
 """Gives two programs the same random numbers.
 
 Every draw is made from a key. The legacy program reports its keys, and the rewrite takes the key of
-the legacy draw that corresponds to its own: one of the same family and size, before the same update.
-Draws that run ahead of training, as a dataset's do, correspond by their count instead.
+the legacy draw that corresponds to its own: one of the same family and size, before the same
+update. Draws that run ahead of training, as a dataset's do, correspond by their count instead.
 """
 
 from __future__ import annotations
@@ -58,20 +58,22 @@ def numbers(draw: Draw) -> np.ndarray:
     if draw.values is not None:
         return draw.values
     source = generator(draw.key)
-    uniform, normal = source.random_sample, source.standard_normal
-    if draw.key[0] == _PRIVATE and draw.size > _LARGE_START:
-        quick = np.random.Generator(np.random.SFC64(draw.key))
-        uniform, normal = (
-            functools.partial(f, dtype=np.float32) for f in (quick.random, quick.standard_normal)
-        )
     if draw.family == "permutation":
         return source.permutation(draw.size)
-    if draw.family in ("uniform", "integers"):
-        return uniform(draw.shape)
-    values = normal(draw.size)
-    redo = np.flatnonzero(np.abs(values) > _TRUNCATION) if draw.family == "truncated" else []
+    is_uniform = draw.family in ("uniform", "integers")
+    sample: Callable[[int], np.ndarray] = (
+        source.random_sample if is_uniform else source.standard_normal
+    )
+    if draw.key[0] == _PRIVATE and draw.size > _LARGE_START:
+        quick = np.random.Generator(np.random.SFC64(draw.key))
+        method = quick.random if is_uniform else quick.standard_normal
+        sample = functools.partial(method, dtype=np.float32)  # type: ignore[assignment]
+    values = sample(draw.size)
+    redo = (
+        np.flatnonzero(np.abs(values) > _TRUNCATION) if draw.family == "truncated" else values[:0]
+    )
     while len(redo):
-        values[redo] = normal(len(redo))
+        values[redo] = sample(len(redo))
         redo = redo[np.abs(values[redo]) > _TRUNCATION]
     return values.reshape(draw.shape)
 
@@ -157,7 +159,7 @@ class Draws:
         settings: dict[str, float] | None = None,
         token: object = None,
     ) -> np.ndarray:
-        """Standard numbers of a family. Draws with equal tokens are ones that the program repeats."""
+        """Standard numbers of a family. Equal tokens mark a draw that the program repeats."""
         sources = self.sources(site, family, shape, settings or {}, token)
         if family == "permutation":
             return self._order(sources[0])
@@ -165,7 +167,7 @@ class Draws:
         if self.job.sharing.mirrored and (sources[0].what == "dropout") != (site.what == "dropout"):
             values = [1 - each for each in values] if family == "uniform" else values
         if len(values) > 1:
-            return np.stack(values, _stacking_axis(shape, sources[0].shape))
+            return np.stack(values, _stacking_axis(shape, sources[0].shape) or 0)
         return np.reshape(np.transpose(values[0], _axes(shape, sources[0].shape)), shape)
 
     def sources(
@@ -264,14 +266,14 @@ class Draws:
     def _order(self, draw: Draw) -> np.ndarray:
         """A program may shuffle its data afresh each time, or shuffle what it shuffled last."""
         order, composed = numbers(draw), self.job.sharing.composed
-        key, drawn, result = self._orders.get(draw.size, (None, None, None))
-        if composed and key == draw.key:
-            return result
-        given = order
-        if composed and key:
-            order = result[order] if composed > 0 else np.argsort(drawn)[order]
-        self._orders[draw.size] = draw.key, given, order
-        return order
+        result = order
+        if composed and draw.size in self._orders:
+            key, drawn, last = self._orders[draw.size]
+            if key == draw.key:
+                return last
+            result = last[order] if composed > 0 else np.argsort(drawn)[order]
+        self._orders[draw.size] = draw.key, order, result
+        return result
 
 
 def _sides(shape: list[int]) -> list[int]:

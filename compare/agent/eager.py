@@ -181,7 +181,8 @@ class Eager:
     def optimize(self, apply: Callable[[], Any]) -> Any:
         """All of an optimizer's writes are one, so nothing is read between them."""
         self.finish_evaluation()
-        self._optimizing = writes = []
+        writes: list[Write] = []
+        self._optimizing = writes
         try:
             return apply()
         finally:
@@ -198,9 +199,12 @@ class Eager:
     def _on_fast_path(self, context: Any, kind: str, name: Any, *args: Any) -> Any:
         if self._muted or threading.get_ident() != self._thread:
             return self._fast_path(context, kind, name, *args)
-        count = private.input_count(kind)
+        lists = private.list_inputs(kind)
+        inputs = [
+            part for each, is_list in zip(args, lists) for part in (each if is_list else [each])
+        ]
         run = lambda: self._fast_path(context, kind, name, *args)  # noqa: E731
-        return self._observe(kind, args[:count], args[count:], run)
+        return self._observe(kind, inputs, args[len(lists) :], run)
 
     def _on_execute(self, context: Any, device: Any, kind: Any, inputs: Any, *more: Any) -> Any:
         if self._muted or threading.get_ident() != self._thread:
@@ -213,15 +217,14 @@ class Eager:
     ) -> Any:
         if self._optimizing is not None:
             return self._observe_optimizer(kind, inputs, run)
-        flat = [part for each in inputs for part in _tensors(each)]
         is_write = kind.startswith(("Assign", "Resource")) and bool(WRITE.match(kind))
-        known = any(id(each) in self._log or id(each) in self._variables for each in flat)
-        if self._making and is_write and not self.find(flat[0]):
-            self._initial = self.edge(flat[-1])
+        known = any(id(each) in self._log or id(each) in self._variables for each in inputs)
+        if self._making and is_write and not self.find(inputs[0]):
+            self._initial = self.edge(inputs[-1])
         # Data that owe nothing to variables are of interest only as evidence.
         if not known and not kind.startswith(("Restore", "Fill")) and not self.tracker.job.evidence:
             return run()
-        edges = [self.edge(each) for each in flat]
+        edges = [self.edge(each) for each in inputs]
         written = edges[0].node.variable if is_write else None
         read = [edge.node.variable for edge in edges[is_write:] if edge.node.kind == VARIABLE]
         if read and kind != "VariableShape":
@@ -299,6 +302,7 @@ class Eager:
         handle, dtype, shape = variable.handle, variable.dtype, [int(n) for n in variable.shape]
         read, load = private.accessors(self.execute, handle, dtype, shape)
         name = variable.name.rpartition(":")[0] or variable.name
+        name = frames.keras_path() or name
         auxiliary = self._optimizing is not None or frames.in_optimizer_or_metric()
         tracked = Tracked(name, shape, dtype.name, read, load, bool(variable.trainable), auxiliary)
         tracked.python_id, tracked.made_at = id(variable), frames.made_at()
@@ -306,17 +310,6 @@ class Eager:
         self._variables.update({id(handle): edge, id(variable): edge})
         self.tracker.add(tracked, origin_of(self._initial) if self._initial else None)
         self._pending = []  # a call that builds a model evaluates nothing
-
-
-def _tensors(value: Any) -> Sequence[Any]:
-    """An eager operation gets its inputs as the program passed them, a list of tensors included."""
-    is_list = (
-        isinstance(value, (list, tuple))
-        and value
-        and hasattr(value[0], "dtype")
-        and tf.is_tensor(value[0])
-    )
-    return value if is_list else [value]
 
 
 def _has_draw(edges: list[Edge]) -> bool:

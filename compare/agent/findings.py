@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ..judge import tolerances as t
-from ..trace.jobs import ASSIGNMENT, Comparison, Curve, Doubt, Job, Pass
+from ..judge.evaluations import Outcome
+from ..trace.jobs import ASSIGNMENT, Comparison, Curve, Doubt, Job, Pass, Side
 from .layout import Layout
 from .updates import Judged
 
@@ -86,9 +86,10 @@ class Findings:
             self._stop_at = self.compared + self.grace
         self._plot(judged)
 
-    def take_evaluations(self, agreed: int, random: int, doubts: list[Doubt]) -> None:
-        self._evaluations += agreed + len(doubts)
-        self._random_evaluations += random
+    def take_evaluations(self, outcome: Outcome) -> None:
+        doubts = outcome.doubts
+        self._evaluations += outcome.agreed + len(doubts)
+        self._random_evaluations += outcome.random
         self.measured.update((each.key, each.residuals) for each in doubts if self._job.doubts)
         if doubts and "evaluation" in self._job.allow:
             self._allowed.add("evaluation")
@@ -98,7 +99,7 @@ class Findings:
     def has_seen_enough(self, count: int) -> bool:
         return self._stop_at is not None and count >= self._stop_at
 
-    def summary(self, **fields: Any) -> Pass:
+    def summary(self, legacy: Side, eager: Side, measured: dict[str, np.ndarray]) -> Pass:
         paths = nearest = None
         if self._paths:
             paths = Curve(
@@ -110,7 +111,7 @@ class Findings:
         return Pass(
             compared=self.compared,
             doubts=sorted(self.doubts, key=lambda each: each.update),
-            impatient=self._stop_at is not None and fields["eager"].end.stopped,
+            impatient=self._stop_at is not None and eager.end.stopped,
             drift=self._drift,
             not_finite=self.not_finite,
             evaluations=self._evaluations,
@@ -123,7 +124,10 @@ class Findings:
             path_names=self._path_names if self._paths else [],
             residuals=nearest,
             probed=self.probed,
-            **fields,
+            legacy=legacy,
+            eager=eager,
+            names=self.names,
+            measured={**self.measured, **measured},
         )
 
     def _add(self, doubts: list[Doubt]) -> None:

@@ -8,7 +8,6 @@ from __future__ import annotations
 import re
 from typing import Any, Callable, Iterable, NamedTuple, Sequence
 
-import numpy as np
 import tensorflow as tf
 
 from .frames import Caller
@@ -87,10 +86,7 @@ class Node:
         if name.startswith("int"):
             return self.kind in _TAKES_INTEGER_DATA and edge in self.operands[:2]
         is_float = "float" in name or name == "variant"
-        is_fed = (
-            edge.node.kind.startswith(("Placeholder", "TensorArray")) and rank(edge.tensor) != 0
-        )
-        return is_float and (is_fed or rank(edge.tensor) != 0)
+        return is_float and rank(edge.tensor) != 0
 
     def attribute(self, name: str) -> Any:
         if isinstance(self.op, dict):
@@ -112,14 +108,10 @@ def dtype_name(value: Any) -> str:
 
 
 def rank(value: Any) -> int | None:
-    shape = getattr(value, "shape", None)
-    return (
-        np.ndim(value)
-        if shape is None
-        else getattr(shape, "ndims", None)
-        if isinstance(shape, tf.TensorShape)
-        else len(shape)
-    )
+    if isinstance(value, (list, tuple)):
+        return 1 + (rank(value[0]) or 0) if value else 1
+    shape = getattr(value, "shape", ())
+    return shape.ndims if isinstance(shape, tf.TensorShape) else len(shape)
 
 
 def is_float(value: Any) -> bool:

@@ -79,8 +79,10 @@ def in_optimizer_or_metric() -> bool:
 
 
 def keras_path() -> str | None:
-    """The full name of the Keras 3 variable being made. TensorFlow's own may lack the layer."""
-    makers = (f.f_locals.get("self") for f in _library_frames() if f.f_code.co_name == "_initialize")
+    """The path of the Keras 3 variable being made: its TensorFlow name may lack the layer."""
+    makers = (
+        f.f_locals.get("self") for f in _library_frames() if f.f_code.co_name == "_initialize"
+    )
     return getattr(next(makers, None), "path", None)
 
 

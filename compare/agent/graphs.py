@@ -43,8 +43,6 @@ def node_for(op: Any, inputs: list[Edge], written: Tracked | None) -> Node:
 
 
 class GraphNodes:
-    slices = Slices
-
     def __init__(
         self,
         fetches: list[Any],

@@ -51,8 +51,8 @@ class Layout:
         """`lone` are the rewrite's that have no partner. `values` are the legacy ones for now."""
         self.ids = [variable.id for variable in variables]
         self.keys = self.ids + [f"eager {variable.id}" for variable in lone]
-        paired = {key for link, _ in links for key in link.partners}
-        sizes = [each.size for each in [*variables, *lone]]
+        self.links = paired = {key: link for link, _ in links for key in link.partners}
+        sizes = [each.size for each in variables] + [each.size for each in lone]
         firsts = np.cumsum([0, *sizes]).tolist()
         self.segments = [
             Segment(
@@ -69,7 +69,7 @@ class Layout:
             for v, first in zip(lone, firsts[len(variables) :])
         ]
         self.size = firsts[-1]
-        dtypes = {v.dtype for v in [*variables, *lone, *(tracked for _, tracked in links)]}
+        dtypes = {v.dtype for v in variables} | {v.dtype for v in [*lone, *(t for _, t in links)]}
         self.epsilon = max(EPSILON[dtype] for dtype in dtypes)
         self.dtype = np.float64 if "float64" in dtypes else np.float32
         self.offset = max(
@@ -80,7 +80,7 @@ class Layout:
         self._members = [self._member(link, tracked) for link, tracked in links]
         self._members += [_Member(v, self._spans[f"eager {v.id}"], None) for v in lone]
         # What a side lacks stands still there.
-        self._absent = {f"eager {v.id}": np.ravel(v.baseline) for v in lone}
+        self._absent = {f"eager {v.id}": plain(v.baseline).ravel() for v in lone}
         self._missing = {v.id: np.array(values[v.id]) for v in variables if v.id not in paired}
         self._squares: list[tuple[_Member, np.ndarray, float, float]] | None = None
         self._model_scale = 0.0
@@ -88,7 +88,7 @@ class Layout:
             isinstance(m.columns, slice) for m in self._members
         )
         if self._in_order:
-            self._members.sort(key=lambda member: member.columns.start)
+            self._members.sort(key=lambda member: member.columns.start)  # type: ignore[union-attr]
 
     def _member(self, link: Link, variable: Tracked) -> _Member:
         if isinstance(link.source, Whole):
@@ -120,7 +120,7 @@ class Layout:
         return row
 
     def load(self, row: np.ndarray, segments: np.ndarray | None = None) -> None:
-        """Gives the rewrite these values: all, or those of the variables within the marked segments."""
+        """Gives the rewrite these values: all, or those within the marked segments."""
         marked = None if segments is None else self.spread(segments)
         for member in self._members:
             variable, columns, offset = member.variable, member.columns, member.offset

@@ -10,7 +10,7 @@ _LARGEST_REUSED = 32 << 20  # bytes, and as high as glibc goes
 
 
 def reuse_large_blocks() -> None:
-    """Every update makes arrays of the model's size, and fresh pages cost more than filling them."""
+    """Each update makes arrays of the model's size, and fresh pages cost more than filling."""
     with contextlib.suppress(OSError, AttributeError, TypeError):  # other systems have no mallopt
         libc = ctypes.CDLL(None)
         libc.mallopt(_MMAP_THRESHOLD, _LARGEST_REUSED)

@@ -58,7 +58,7 @@ class NumPyDraws:
             def __instancecheck__(cls, instance: object) -> bool:
                 return isinstance(instance, _RandomState)
 
-        def __init__(rng: Any, seed: Any = None) -> None:  # noqa: N807
+        def __init__(rng: Any, seed: Any = None) -> None:
             _RandomState.__init__(rng, seed)
             rng.is_seeded = seed is not None
 

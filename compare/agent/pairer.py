@@ -21,6 +21,7 @@ from ..trace.arrays import plain
 from ..trace.events import DRAWN, FIXED, UNKNOWN, UNSURE, Origin, Variable
 from ..trace.jobs import Beginning, Job, Start
 from ..trace.reader import Reader
+from .layout import Layout
 from .tracked import Tracked
 
 _MAY_BE_DRAWN = (DRAWN, UNSURE, UNKNOWN)
@@ -33,13 +34,12 @@ class Pairer:
         self.tracked: dict[str, Tracked] = {}
         self.starts: list[Start] = []
         self.is_late = False  # a variable was used before it had the legacy start
-        self.notes: list[str] = []
         self._job, self._legacy = job, legacy
         self._history: list[Link] = []
         self._chooser = Chooser(job.choices)
         self._known = list(job.links)
         self._own: dict[str, np.ndarray] = {}  # starts that were replaced as soon as they were made
-        self._drawn: dict[bytes, tuple[str, float]] = {}  # starts, by their first values
+        self._drawn: dict[object, tuple[str, float]] = {}  # starts, by their first values
         self._has_trained: tuple[set[str], set[str]] = (set(), set())
 
     @property
@@ -52,7 +52,7 @@ class Pairer:
         self._has_trained[1].update(variable.id for variable in used)
 
     def started(self, variable: Tracked, in_forward_pass: bool) -> None:
-        """Gives the legacy start at once where that is known to be needed, so that copies get it too."""
+        """Gives the legacy start at once where that was needed before, for its copies too."""
         self.tracked[variable.id] = variable
         self._own.pop(variable.id, None)
         link = next((each for each in self._due() if each.id == variable.id), None)
@@ -107,8 +107,40 @@ class Pairer:
                 replace(link, update=legacy.count), late and variable.used or variable.was_read
             )
 
-    def pair_state(self) -> None:
-        """Call when both sides have changed theirs."""
+    def layout(self, written: list[Tracked]) -> Layout:
+        """Of the variables that change on either side. Call when both have made the same update."""
+        legacy = self._legacy
+        self.tracked.update((variable.id, variable) for variable in written)
+        self._pair_state()
+        links = [link for link in self.links.values() if self._is_followed(link)]
+        changing = set(legacy.states[-1].ids)
+        changing.update(
+            k for link in links if self.tracked[link.id] in written for k in link.partners
+        )
+        for _ in range(2):  # the parts of one variable go together
+            changing.update(
+                k for link in links if changing & set(link.partners) for k in link.partners
+            )
+        links = [link for link in links if changing & set(link.partners)]
+        paired = {key for link in links for key in link.partners}
+        variables = [
+            variable
+            for key, variable in sorted(legacy.variables.items(), key=lambda item: int(item[0]))
+            if key in paired or (key in changing and variable.trained and key in legacy.used)
+        ]
+        lone = [
+            variable for variable in written if variable.trained and variable.id not in self.links
+        ]
+        return Layout(variables, [(k, self.tracked[k.id]) for k in links], lone, legacy.values(0))
+
+    def _is_followed(self, link: Link) -> bool:
+        """What is only ever evaluated shows in the evaluations."""
+        variable = self.tracked[link.id]
+        partners = [self._legacy.variables[key] for key in link.partners]
+        matters = variable.has_started or any(each.used or each.accumulates for each in partners)
+        return variable.id == link.id and matters
+
+    def _pair_state(self) -> None:
         legacy = self._legacy
         old, new = self._unpaired(*self._idle(state=True))
         if not any(variable.accumulates for variable in [*old, *new]):
@@ -148,7 +180,7 @@ class Pairer:
         ]
 
     def _idle(self, state: bool = False) -> tuple[list[Variable], list[Variable]]:
-        """On each side, the variables that no loss has depended on, or else all that could be state."""
+        """On each side, the variables that no loss depends on, or else all that could be state."""
         current = [v for key, v in self.tracked.items() if v.id == key and not v.auxiliary]
         sides = self._legacy.variables.values(), [variable.describe() for variable in current]
         old, new = (
@@ -197,65 +229,38 @@ class Pairer:
             variable.baseline = np.array(variable.read())
 
     def _compare(self, link: Link, wanted: np.ndarray, own: np.ndarray) -> bool:
-        variable, partner = self.tracked[link.id], self._legacy.variables[link.partners[0]]
+        """Notes the two starts for the judge, and says whether they are equal."""
+        variable = self.tracked[link.id]
+        partners = [self._legacy.variables[key] for key in link.partners]
         wanted, own = np.ravel(wanted), plain(own).ravel()
         gaps = np.nan_to_num(np.abs(own - wanted))
-        rounding = t.VALUE * max(t.EPSILON[variable.dtype], t.EPSILON[partner.dtype], t.EPS32)
-        noise = t.START * np.median(np.abs(wanted[:: len(wanted) // 1000 + 1]))
-        equal = not gaps.any() or bool((gaps <= rounding * np.abs(wanted) + noise).all())
-        worst = int(gaps.argmax())
-        names = "+".join(self._legacy.variables[key].name for key in link.partners)
-        sides = [
-            Beginning(
-                key,
-                name,
-                origin,
-                len(values),
-                float(values.mean()),
-                float(values.std()),
-                float(values[worst]),
-                key not in trained,
-            )
-            for key, name, origin, values, trained in [
-                (partner.id, names, self._origin(link), wanted, self._has_trained[0]),
-                (variable.id, variable.names[0], variable.origin, own, self._has_trained[1]),
-            ]
-        ]
-        sides[1] = replace(sides[1], fresh=sides[1].fresh or variable.is_reset)
-        if variable.origin.kind == DRAWN and len(own) > 1 and not equal:
-            first = self._drawn.setdefault(
-                own[:_FIRST_VALUES].tobytes() + bytes(str(variable.shape), "ascii"),
-                (variable.names[0], wanted[0]),
-            )
-            sides[1] = replace(
-                sides[1],
-                repeats=first[0]
-                if first[1] != wanted[0] and sides[0].fresh and not link.update
-                else None,
-            )
-        parts = [self._legacy.variables[key].origin for key in link.partners]
-        if not equal and len({origin.kind for origin in parts}) > 1:
-            sides = self._packed(link, sides, wanted, own)
-        self.starts.append(Start(self._legacy.count, sides[0], sides[1], equal))
-        return equal
+        epsilon = max(t.EPSILON[variable.dtype], t.EPSILON[partners[0].dtype], t.EPS32)
+        noise = t.START * np.median(np.abs(wanted[:: len(wanted) // _FIRST_VALUES + 1]))
+        equal = not gaps.any() or bool((gaps <= t.VALUE * epsilon * np.abs(wanted) + noise).all())
+        origin = self._origin(link)
+        if not equal and origin.kind in _MAY_BE_DRAWN and len(partners) > 1:
+            # Of a variable that joins drawn parts and fixed ones, the fixed ones have to be equal.
+            marks = {
+                v.id: np.full(v.size, int(v.origin.kind not in _MAY_BE_DRAWN)) for v in partners
+            }
+            fixed = gaps * link.source.apply(marks).ravel()
+            if fixed.max() > t.START * np.abs(wanted).max():
+                origin, gaps = Origin(FIXED), fixed
 
-    def _packed(
-        self, link: Link, sides: list[Beginning], wanted: np.ndarray, own: np.ndarray
-    ) -> list[Beginning]:
-        """Of a variable that joins drawn parts and fixed ones, the fixed ones have to be equal."""
-        variables = self._legacy.variables
-        is_fixed = {
-            k: np.full(variables[k].size, int(variables[k].origin.kind not in _MAY_BE_DRAWN))
-            for k in link.partners
-        }
-        gaps = np.abs(own - wanted) * link.source.apply(is_fixed).ravel()
-        worst = int(gaps.argmax())
-        if gaps[worst] <= t.START * np.abs(wanted).max():
-            return sides
-        return [
-            replace(sides[0], origin=Origin(FIXED), example=float(wanted[worst])),
-            replace(sides[1], example=float(own[worst])),
-        ]
+        def beginning(key: str, name: str, origin: Origin, values: np.ndarray) -> Beginning:
+            figures = values.mean(), values.std(), values[gaps.argmax()]
+            return Beginning(key, name, origin, len(values), *map(float, figures))  # type: ignore[arg-type]
+
+        old = beginning(partners[0].id, "+".join(v.name for v in partners), origin, wanted)
+        old = replace(old, fresh=old.id not in self._has_trained[0])
+        new = beginning(variable.id, variable.names[0], variable.origin, own)
+        new = replace(new, fresh=new.id not in self._has_trained[1] or variable.is_reset)
+        if new.origin.kind == DRAWN and len(own) > 1 and not (equal or link.update):
+            draw = own[:_FIRST_VALUES].tobytes(), *variable.shape
+            name, legacy_value = self._drawn.setdefault(draw, (new.name, wanted[0]))
+            new = replace(new, repeats=name if legacy_value != wanted[0] else None)
+        self.starts.append(Start(self._legacy.count, old, new, equal))
+        return equal
 
     def _origin(self, link: Link) -> Origin:
         origins = [self._legacy.variables[key].origin for key in link.partners]

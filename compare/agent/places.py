@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import replace
 
+import numpy as np
+import tensorflow as tf
+
 from ..trace.events import Place
 from .flow import ADDITIONS, Edge, Node, constant, upstream
 from .tracked import Tracked
@@ -59,14 +62,14 @@ def places(nodes: list[Node]) -> dict[Tracked, Place]:
     return found
 
 
-def _is_transposed(layer: Node, position: int) -> bool:
-    """Whether a matrix acts as [outputs, inputs]."""
+def _is_transposed(layer: Node, position: int) -> bool | None:
+    if "MatMul" not in layer.kind:
+        return None if layer.kind in ("Einsum", "Function", "Mul") else False
     made_by = upstream([layer.operands[position].node])
-    turns = sum(node.kind == "Transpose" for node in made_by)
-    if "MatMul" in layer.kind and position < 2:
-        names = [("transpose_a", "adj_x"), ("transpose_b", "adj_y")][position]
-        turns += (position == 0) + any(layer.attribute(name) for name in names)
-    return bool(turns % 2)
+    orders = [node.inputs[1].tensor for node in made_by if node.kind == "Transpose"]
+    turns = sum(not np.array_equal(tf.get_static_value(order), [0, 1]) for order in orders)
+    names = [("transpose_a", "adj_x"), ("transpose_b", "adj_y")][position]
+    return bool((turns + (position == 0) + any(layer.attribute(name) for name in names)) % 2)
 
 
 def _forget_bias(layer: Node, consumers: dict[Edge, list[Node]]) -> float | None:

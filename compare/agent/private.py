@@ -108,8 +108,10 @@ def is_stateful(op: Any) -> bool:
 
 
 @functools.lru_cache(None)
-def input_count(kind: str) -> int:
-    return len(_module("framework.op_def_registry").get(kind).input_arg)
+def list_inputs(kind: str) -> tuple[bool, ...]:
+    """For each input of an operation, whether it is a list of tensors."""
+    inputs = _module("framework.op_def_registry").get(kind).input_arg
+    return tuple(bool(each.number_attr or each.type_list_attr) for each in inputs)
 
 
 def size(tensor: Any) -> int:
@@ -215,7 +217,7 @@ def in_dataset_function() -> bool:
 
 
 def loop_over_iterators(patches: Patches) -> None:
-    """AutoGraph hides the body of a loop over a dataset inside that dataset. This keeps it a loop."""
+    """AutoGraph would hide the body of a loop over a dataset inside that dataset."""
     loops = _module("autograph.operators.control_flow").for_loop_registry._registry
     over_iterator = loops[_module("data.ops.iterator_ops").OwnedIterator]
     patches.callback(loops.__setitem__, tf.data.Dataset, loops[tf.data.Dataset])

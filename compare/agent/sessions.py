@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from . import frames, private
 from .calls import Call, Runner
-from .evidence import Gradient
+from .evidence import Gradient, Slices
 from .flow import Edge, Node
 from .graphs import GraphNodes, variable_op
 from .patches import Patches
@@ -144,7 +144,9 @@ class Sessions:
         if not self._tracker.count:
             plan.graph = picture(built.nodes, plan.forward, [g.losses[0].node for g in gradients])
         changed = {
-            n.variable: variable_op(n.op.inputs[0]) for n in writes if not n.variable.auxiliary
+            node.variable: variable_op(node.op.inputs[0])
+            for node in writes
+            if node.variable and not node.variable.auxiliary
         }
         tensors = [graph.as_graph_element(self._made[op][0]) for op in changed.values()]
         prepare = functools.lru_cache(None)(
@@ -163,12 +165,11 @@ class Sessions:
     def _gradient(
         built: GraphNodes, losses: list[Any], sources: list[Any], results: list[Any]
     ) -> Gradient | None:
-        of = {
-            built.variable(variable_op(source)): built.gradient(result)
-            for source, result in zip(sources, results)
-            if result is not None and built.has(getattr(result, "values", result))
-        }
-        of.pop(None, None)
+        of = {}
+        for source, result in zip(sources, results):
+            if result is not None and built.has(getattr(result, "values", result)):
+                variable = built.variable(variable_op(source))
+                of.update({variable: built.gradient(result)} if variable else {})
         return Gradient([built.edge(loss) for loss in losses], of) if of else None
 
     def _step(self, session: Any, apply: Node) -> Step:
@@ -182,9 +183,9 @@ class Sessions:
         squares = slot.node.variable.read() if slot and slot.node.variable else None
         if squares is not None:
             settings["accumulator"] = float(squares.flat[0])
-        gradient = inputs.get("grad") or inputs["delta"]
+        gradient: Edge | Slices = inputs.get("grad") or inputs["delta"]
         if "indices" in inputs:
-            gradient = GraphNodes.slices(gradient, inputs["indices"])
+            gradient = Slices(inputs["grad"], inputs["indices"])
         assert apply.variable
         return Step({apply.variable: gradient}, settings)
 

@@ -178,7 +178,7 @@ class FunctionNodes:
             self.stages[-1].gradients.append(Gradient(losses, found))
 
     def _cut(self, size: int) -> None:
-        """A new forward pass has begun at this node. If the stage has made a step, it ends there."""
+        """A new forward pass has begun at this node. A stage that has made a step ends there."""
         if self._stepped_at:
             nodes = self.stages[-1].nodes
             self.stages.append(Stage(nodes[size:]))

@@ -78,8 +78,7 @@ class Tapes:
             pairs = {self._eager.require(source): flat[index] for index, source in found.items()}
             self._eager.took_gradient(losses, pairs, watched)
         elif found:
-            pairs = [(_handle(source), flat[index]) for index, source in found.items()]
-            add_note(GradientNote(losses, pairs))
+            add_note(GradientNote(losses, [(_handle(v), flat[i]) for i, v in found.items()]))
         return tf.nest.pack_sequence_as(gradients, flat) if self._tracker.job.jitter else gradients
 
     def _noise_for(self, gradient: Any) -> Any:

@@ -148,10 +148,9 @@ class Tracker:
                 write.from_gradient or self._feeds_a_step(variable, writes)
             ):
                 variable.auxiliary = not variable.used or variable.size == 1 and not variable.place
-            elif not (variable.trained or variable.accumulates or write.initializes):
-                if self._is_state(write) and self._is_training(in_training):
-                    variable.accumulates = True
-                    self.news.setdefault(variable, False)
+            elif self._is_state(write) and (in_training or not self._is_open or self.count):
+                variable.accumulates = True
+                self.news.setdefault(variable, False)
             if variable.has_started and variable not in self.changing and not variable.auxiliary:
                 variable.baseline = np.array(variable.read())
                 if variable in self.news:
@@ -222,6 +221,8 @@ class Tracker:
         for name, value in fields.items():
             if name in ("gradients", "applied"):
                 value = {**self._evidence.get(name, {}), **value}
+            elif name in self._evidence:
+                continue  # of several losses or optimizers in one update, the first stands
             self._evidence[name] = value
 
     def end(self, end: End) -> None:
@@ -287,13 +288,12 @@ class Tracker:
         A copy of a model that is loaded for an evaluation is neither.
         """
         variable = write.variable
+        if variable.trained or variable.accumulates or write.initializes:
+            return False
         if write.origin is None:
             return True
         is_own = not variable.trainable and "moving_" not in variable.names[0]
         return is_own and bool(self.count) and variable.made_after == 0 and not variable.used
-
-    def _is_training(self, in_training: bool) -> bool:
-        return in_training or not self._is_open or bool(self.count)
 
     @staticmethod
     def _feeds_a_step(variable: Tracked, writes: Sequence[Write]) -> bool:

@@ -20,6 +20,7 @@ from .pairer import jitter
 
 _BLOCK_VALUES = 100_000  # small updates are measured together
 _BLOCK_UPDATES = 250
+_MOST_STATES = 6  # of one update. A program that assigns more often keeps its first and its last.
 _QUICK_VALUES = 20_000  # in a smaller model, calling NumPy costs more than its arithmetic
 
 
@@ -36,50 +37,58 @@ class Judged(NamedTuple):
 
 
 class Updates:
-    def __init__(self, job: Job, lockstep: bool, report: Callable[[Judged], None]) -> None:
+    def __init__(
+        self,
+        job: Job,
+        lockstep: bool,
+        report: Callable[[Judged], None],
+        layout: Layout,
+        before: np.ndarray,
+    ) -> None:
         self.lockstep = lockstep
         self.measured: dict[str, np.ndarray] = {}
-        self.moved = False
-        self.layout: Layout | None = None
-        self.ledger: Ledger | None = None
         self._job, self._report = job, report
+        self._moved = False
         self._wanted: dict[int, list[Doubt]] = defaultdict(list)
         for each in job.doubts:
             self._wanted[each.update].append(each)
         self._histories: dict[str, History] = defaultdict(History)
-        self.before = np.empty(0)  # the legacy row before this update
-        self._gap: np.ndarray | None = None  # the rewrite's row less that
         self._legacy: list[np.ndarray] = []
-        self._seen: list[np.ndarray] = []  # the rewrite's states, each less the gap before it
-        self._held = np.empty(0)  # the last of those, as it was read
-        self._settled: Measure | None = None
+        self._held = np.empty(0)  # the rewrite's last state, as it was read
         self._can_wait = False  # the update can be measured later, along with others
         self._block: list[tuple[np.ndarray, np.ndarray]] = []
         self._block_from: tuple[int, np.ndarray, np.ndarray] | None = None
+        self._begin(layout, before, layout.read(baseline=True) - before, model_step=0.0)
 
-    def lay_out(self, layout: Layout, before: np.ndarray, relinked: set[str]) -> None:
+    def lay_out(self, layout: Layout, before: np.ndarray) -> None:
         """Other variables are compared from here on. `before` is their legacy row."""
         self.flush()
+        self.ledger.save()
+        self._moved = self.has_moved
         gap = layout.read(baseline=True) - before
-        model_step = 0.0
-        if self.layout and self.ledger:
-            self.ledger.save()
-            self.moved, model_step = self.has_moved, self.ledger.model_step
-            earlier = self.layout.split(self.before * 0 if self._gap is None else self._gap)
-            for key, part in layout.split(gap).items():
-                part[:] = earlier[key] if key in earlier and key not in relinked else part
+        earlier = self.layout.split(self.before * 0 if self._gap is None else self._gap)
+        for key, part in layout.split(gap).items():
+            if key in earlier and layout.links.get(key) == self.layout.links.get(key):
+                part[:] = earlier[key]
+        self._begin(layout, before, gap, self.ledger.model_step)
+
+    def _begin(
+        self, layout: Layout, before: np.ndarray, gap: np.ndarray, model_step: float
+    ) -> None:
         histories = [self._histories[key] for key in layout.keys]
         self.ledger = Ledger(layout.segments, histories, layout.epsilon, model_step, layout.offset)
-        self.layout, self.before, self._gap = layout, before, gap if gap.any() else None
-        self._seen, self._settled = [], None
+        self.layout = layout
+        self.before = before  # the legacy row before this update
+        self._gap = gap if gap.any() else None  # the rewrite's row less that
+        self._seen: list[np.ndarray] = []  # the rewrite's states, each less the gap before it
+        self._settled: Measure | None = None
 
     @property
     def has_moved(self) -> bool:
-        return self.moved or bool(self.ledger and self.ledger.moved)
+        return self._moved or self.ledger.moved
 
     def state(self, update: int, legacy: list[np.ndarray]) -> None:
-        """The rewrite has written variables. `legacy` are the states that the original goes through."""
-        assert self.layout and self.ledger
+        """The rewrite has written variables. `legacy` are all the original's states."""
         self._legacy, self._held, self._settled = legacy, self.layout.read(), None
         self._seen.append(
             self._held if self._gap is None or not self.lockstep else self._held - self._gap
@@ -113,7 +122,6 @@ class Updates:
 
     def close(self, update: int, skip: np.ndarray | None = None) -> list[Steps]:
         """The next forward pass begins. `skip` marks the segments whose last states may differ."""
-        assert self.layout and self.ledger
         legacy, seen, self._seen = self._legacy, self._seen, []
         if self._can_wait:
             self._block_from = self._block_from or (
@@ -138,7 +146,7 @@ class Updates:
         return [measure.steps for measure in measures]
 
     def flush(self) -> None:
-        if self._block_from and self.ledger:
+        if self._block_from:
             first, *starts = self._block_from
             old, new = (np.stack([start, *rows]) for start, rows in zip(starts, zip(*self._block)))
             self._block, self._block_from = [], None
@@ -151,7 +159,7 @@ class Updates:
 
     def gaps(self, update: int) -> list[Doubt]:
         self.flush()
-        if self.lockstep or not self.ledger or not self.layout:
+        if self.lockstep:
             return []
         gaps = self.ledger.gaps(
             update, self.before, self.before + (0 if self._gap is None else self._gap)
@@ -159,7 +167,6 @@ class Updates:
         return [_named(each, self.layout) for each in gaps]
 
     def _measure(self, legacy: np.ndarray, eager: np.ndarray) -> Measure:
-        assert self.layout and self.ledger
         with np.errstate(all="ignore"):
             steps = Steps(self.before[None], legacy[None], eager[None])
             measure = self.ledger.measure(steps, self.layout.scales)
@@ -170,7 +177,6 @@ class Updates:
         self, legacy: list[np.ndarray], seen: list[np.ndarray], skip: np.ndarray | None
     ) -> list[Measure]:
         """For each variable the best account of the step, and then the last states."""
-        assert self.layout
         last = seen[-1]
         if not self.lockstep and self._gap is not None:
             seen = [row - self._gap for row in seen]
@@ -199,7 +205,6 @@ class Updates:
     def _put_back(
         self, update: int, row: np.ndarray, segments: np.ndarray | None = None, skip: bool = False
     ) -> None:
-        assert self.layout
         gap = None
         if self._job.jitter:
             sizes = np.abs(row) + np.abs(row - self.before)
@@ -218,7 +223,6 @@ class Updates:
         self._gap = gap
 
     def _enter(self, first: int, stage: str, measure: Measure, held: np.ndarray) -> None:
-        assert self.layout and self.ledger
         not_finite: list[str] = []
         steps = measure.steps
         if measure.outside:
@@ -267,9 +271,6 @@ class Updates:
                 held,
             )
         )
-
-
-_MOST_STATES = 6  # of one update. A program that assigns more often keeps its first and its last.
 
 
 def _named(found: Doubt, layout: Layout) -> Doubt:

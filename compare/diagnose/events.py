@@ -23,7 +23,7 @@ def start_cause(starts: list[Start]) -> Cause:
         )
     old = starts[0].old
     fix = {
-        RESTORED: "Load it from the same checkpoint. For a recurrent cell, `tfparity weights` does.",
+        RESTORED: "Load it from the same checkpoint. `tfparity weights` converts one.",
         DRAWN: "Draw it from the same distribution: give the layer the original's initializer.",
     }.get(old.origin.kind, "Give it the original's value.")
     if starts[0].new.repeats:
@@ -109,7 +109,8 @@ def _assigners(doubt: Doubt) -> str:
 def _values(doubt: Doubt) -> str:
     old, new = doubt.legacy, doubt.legacy + float(doubt.residuals[0])
     digits = next((n for n in range(4, 10) if f"{old:.{n - 1}g}" != f"{new:.{n - 1}g}"), 10)
-    return f"{doubt.name} holds {old:.{digits}g} in the legacy program and {new:.{digits}g} in the rewrite"
+    ours, theirs = f"{old:.{digits}g}", f"{new:.{digits}g}"
+    return f"{doubt.name} holds {ours} in the legacy program and {theirs} in the rewrite"
 
 
 def evaluation_cause(doubt: Doubt) -> Cause:
@@ -117,7 +118,7 @@ def evaluation_cause(doubt: Doubt) -> Cause:
     shape = old.outputs[0].shape
     rows = f"{shape[0]:,} row{'s' * (shape[0] != 1)}" if shape else "one value"
     detail = (
-        f"after update {doubt.update:,}, from the same weights, the model's outputs for {rows} have "
+        f"after update {doubt.update:,}, from the same weights, the outputs for {rows} have "
         f"{_figures(old.outputs[0])} at {line(old.location)} of the legacy program, and "
         f"{_figures(new.outputs[0])} at {line(new.location)} of the rewrite"
     )

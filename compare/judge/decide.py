@@ -73,6 +73,11 @@ def _divergence(run: PairedRun) -> Outcome | None:
         if not causes:
             return doubtful
     if lengths := unequal_lengths(run.first):
+        is_last = update == min(run.first.legacy.count, run.first.eager.count)
+        if is_last and all(
+            doubt.stage == ASSIGNMENT for doubt in run.doubts if doubt.update == update
+        ):
+            return None  # the shorter side's ending only comes sooner
         causes = [*causes[: _MOST_CAUSES - 1], lengths[1]]
     return Outcome("different", summary + ".", update, causes)
 
@@ -104,10 +109,9 @@ def _lengths(run: PairedRun) -> Outcome | None:
 
 def _beside_the_updates(run: PairedRun) -> Iterator[tuple[int, Cause]]:
     """The differences that need no update to diverge, each with the update that it belongs to."""
-    old, new = run.judged.legacy, run.judged.eager
-    if old.training.dtype and new.training.dtype:
-        if t.EPSILON[new.training.dtype] > t.EPSILON[old.training.dtype]:
-            yield 1, events.dtype_cause(old.training.dtype, new.training.dtype)
+    old, new = run.judged.legacy.training.dtype, run.judged.eager.training.dtype
+    if old and new and t.EPSILON[new] > t.EPSILON[old]:
+        yield 1, events.dtype_cause(old, new)
     for link in run.judged.paired:
         for step in steps(link.source):
             if isinstance(step, Reorder) and step.what == "features":

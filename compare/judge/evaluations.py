@@ -15,6 +15,7 @@ import numpy as np
 
 from ..trace.arrays import Fingerprint
 from ..trace.events import Evaluation
+from ..trace.jobs import EVALUATION, Doubt
 from . import tolerances as t
 
 _FEW_CALLS = 3  # so few in a row may be separate sets of data, and not the batches of one
@@ -26,17 +27,10 @@ class Group(NamedTuple):
     joined: Evaluation
 
 
-class Mismatch(NamedTuple):
-    old: Evaluation
-    new: Evaluation
-    residuals: np.ndarray
-    tolerances: np.ndarray
-
-
 class Outcome(NamedTuple):
     agreed: int
     random: int  # pairs that differ, and did not have the same draws
-    mismatches: list[Mismatch]
+    doubts: list[Doubt]
 
 
 def compare(old: list[Evaluation], new: list[Evaluation], epsilon: float) -> Outcome:
@@ -56,7 +50,7 @@ def compare(old: list[Evaluation], new: list[Evaluation], epsilon: float) -> Out
             if _agree(ours.joined, theirs.joined, rounding):
                 agreed += 1
                 done.update(ours.calls, theirs.calls)
-    mismatches = []
+    doubts: list[Doubt] = []
     for ours, theirs in pairs(_runs):
         legacy, eager = ours.joined, theirs.joined
         heads = [each.outputs[: each.heads] for each in (legacy, eager)]
@@ -72,8 +66,10 @@ def compare(old: list[Evaluation], new: list[Evaluation], epsilon: float) -> Out
         else:
             wanted, found = (functools.reduce(operator.add, map(_flat, h)).moments for h in heads)
             tolerances = np.full(len(wanted), rounding * wanted[-1])
-            mismatches.append(Mismatch(legacy, eager, found - wanted, tolerances))
-    return Outcome(agreed, random, mismatches)
+            about = eager.update, EVALUATION, str(len(doubts)), "evaluation"
+            figures = np.arange(len(wanted)), found - wanted, tolerances
+            doubts.append(Doubt(*about, *figures, evaluations=[legacy, eager]))
+    return Outcome(agreed, random, doubts)
 
 
 def _singles(calls: list[Evaluation]) -> list[Group]:

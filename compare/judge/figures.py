@@ -106,7 +106,7 @@ def _is_plain(link: Link) -> bool:
 
 
 def _gaps(shown: Pass, run: PairedRun, failing: list[Doubt]) -> Gaps | None:
-    """The worst residual of each stretch of updates. What was excused counts as within tolerance."""
+    """The worst residual of each stretch of updates, less those that were excused."""
     if shown.residuals is None:
         return None
     points = dict(zip(shown.residuals.updates.tolist(), shown.residuals.values.tolist()))

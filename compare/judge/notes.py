@@ -26,21 +26,7 @@ def lone_state(run: Pass) -> dict[str, list[Variable]]:
 
 def checked(run: PairedRun, allowed: list[str]) -> Checked:
     judged = run.judged
-    left_out = list(run.unchecked)
-    for key, variables in lone_state(judged).items():
-        if variables and not run.unchecked:
-            left_out.append(
-                f"{listed([v.name for v in variables])}, which only the {SIDES[key]} keeps"
-            )
-    if judged.random_evaluations:
-        left_out.append(
-            f"{counted(judged.random_evaluations, 'evaluation')} with draws that could not be shared"
-        )
-    for key, side in [("legacy", judged.legacy), ("eager", judged.eager)]:
-        if side.evaluations and not judged.evaluations and not run.unchecked:
-            left_out.append(
-                f"the {SIDES[key]}'s evaluations, which the other side does not make on as many rows after the same update"
-            )
+    left_out = run.unchecked or list(_left_out(judged))
     known = [start for start in run.starts if start.equal or start.old.origin.kind != UNKNOWN]
     return Checked(
         start=len(known) if len(known) == len(run.starts) else 0,
@@ -52,14 +38,29 @@ def checked(run: PairedRun, allowed: list[str]) -> Checked:
     )
 
 
+def _left_out(run: Pass) -> Iterator[str]:
+    for key, variables in lone_state(run).items():
+        if variables:
+            yield f"{listed([v.name for v in variables])}, which only the {SIDES[key]} keeps"
+    if run.random_evaluations:
+        yield f"{counted(run.random_evaluations, 'evaluation')} whose draws could not be shared"
+    for key, side in [("legacy", run.legacy), ("eager", run.eager)]:
+        if side.evaluations and not run.evaluations:
+            yield (
+                f"the {SIDES[key]}'s evaluations, which the other side does not make on as many "
+                "rows after the same update"
+            )
+
+
 def notes(run: PairedRun, outcome: Outcome) -> Iterator[str]:
     judged = run.judged
     yield from run.notes
     yield from judged.notes
-    shared = [s.new.name for s in run.starts if not s.equal and not starts.differs(s)]
-    if shared:
-        alike = "Both sides draw" if not run.unchecked else "Whatever the rewrite starts from, for"
-        yield f"{alike} {listed(shared)}{' alike, so' * (not run.unchecked)} the rewrite was given the legacy values."
+    if shared := listed([s.new.name for s in run.starts if not (s.equal or starts.differs(s))]):
+        if run.unchecked:
+            yield f"The rewrite's own start for {shared} was replaced with the legacy values."
+        else:
+            yield f"Both sides draw {shared} alike, so the rewrite was given the legacy values."
     ours, theirs = (
         {draw.what for draw in side.draws if not draw.seeded}
         for side in (judged.legacy, judged.eager)
@@ -68,7 +69,7 @@ def notes(run: PairedRun, outcome: Outcome) -> Iterator[str]:
         yield f"Both sides were given the same random draws: {listed(sorted(ours | theirs))}."
     old, new = judged.legacy.training.dtype, judged.eager.training.dtype
     if old and new and t.EPSILON[new] < t.EPSILON[old]:
-        yield f"The legacy program computes in {old} and the rewrite in {new}. Rounding is that of {old}."
+        yield f"The rewrite computes in {new}. Rounding is that of the original's {old}."
     if outcome.verdict == "equivalent":
         yield from _settings_below_rounding(judged)
         if run.free and judged.lockstep and run.free.gaps:

@@ -120,6 +120,6 @@ def stillness(run: Pass) -> Outcome | None:
 def unexplained_gap(name: str, gap: float) -> Outcome:
     return Outcome(
         "undecided",
-        f"Each update agrees to rounding, but running free {name} ends {gap:.2g} apart, which is far "
-        "more than noise of that size produces.",
+        f"Each update agrees to rounding, but running free {name} ends {gap:.2g} apart, which is "
+        "far more than noise of that size produces.",
     )

@@ -166,7 +166,7 @@ class Ledger:
                 if size <= t.SMALL_MODEL or counts[index] > t.DRIFT_SHARE * min(
                     size, t.DRIFT_VALUES
                 ):
-                    return self._doubt(first + int(row), index, sums[row, 0], allowed[row])
+                    return self._doubt(first + int(row), int(index), sums[row, 0], allowed[row])
         return None
 
     def _doubt(
@@ -231,7 +231,7 @@ def doubt(measure: Measure, outside: Outside, segment: Segment, **fields: object
     )
     even = np.linspace(0, len(residuals) - 1, min(len(residuals), t.DOUBT_VALUES)).astype(int)
     kept = np.array(list(dict.fromkeys([int(ratios.argmax()), *even.tolist()])))
-    moved = np.count_nonzero((after != before) | (eager != before))
+    moved = int(np.count_nonzero((after != before) | (eager != before)))
     return Doubt(
         name=segment.name,
         columns=outside.columns[kept],

@@ -6,11 +6,11 @@ then have the same gradients, in the order that pairs them.
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
 
-from ..trace.events import Variable
 from ..trace.jobs import Comparison, Pass
 from .packing import from_positions
 from .transforms import Link, Reorder, Whole
@@ -56,26 +56,36 @@ def differs_in_any_order(probed: Pass) -> bool:
     return bool(np.abs(_scaled(ours) - _scaled(theirs)).max() > _UNEQUAL)
 
 
-def by_columns(update: Comparison, links: list[Link], variables: list[Variable]) -> list[Link]:
-    """Where the batches have the same columns in another order, links that follow that order."""
-    for ours in update.old.evidence.data:
-        for theirs in update.new.evidence.data:
-            order = (
-                _column_order(ours, theirs)
-                if ours.shape == theirs.shape and ours.ndim > 1
-                else None
-            )
-            if order:
-                first = {v.id: v for v in variables if v.place and v.place.depth == 1}
-                return [
-                    replace(link, source=Reorder(whole, axis, order, "features"), guessed=False)
-                    for link in links
-                    if isinstance(link.source, Whole) and link.source.id in first
-                    for shape in [first[link.source.id].shape]
-                    for whole, axis in [(replace(link.source, shape=shape), max(len(shape) - 2, 0))]
-                    if shape and shape[axis] == len(order)
-                ]
-    return []
+def column_order(update: Comparison) -> list[int] | None:
+    """The order of the rewrite's columns, if its batch has the legacy ones in another."""
+    pairs = itertools.product(
+        *(map(np.squeeze, side.evidence.data) for side in (update.old, update.new))
+    )
+    orders = (_column_order(old, new) for old, new in pairs if old.shape == new.shape and old.ndim)
+    return next(filter(None, orders), None)
+
+
+def reordered(links: list[Link], run: Pass, order: list[int]) -> list[Link]:
+    """The links of the first layers, with their rows in this order. A probe knows best."""
+    first = {v.id: v for v in run.legacy.variables if v.place and v.place.depth == 1}
+    found = []
+    for link in links:
+        shape = first[link.partners[0]].shape if link.partners[0] in first else []
+        axis = max(len(shape) - 2, 0)
+        if isinstance(link.source, Whole) and shape and shape[axis] == len(order):
+            gradients = [
+                side.get(key, np.empty(0))
+                for side, key in zip(run.probed, (link.source.id, link.id))
+            ]
+            rows = [
+                np.moveaxis(g.reshape(shape), axis, -1)
+                for g in gradients
+                if np.size(g) == np.prod(shape)
+            ]
+            own = (_column_order(*rows) if len(rows) == 2 else None) or order
+            source = Reorder(replace(link.source, shape=shape), axis, own, "features")
+            found.append(replace(link, source=source, guessed=False))
+    return found
 
 
 def _column_order(old: np.ndarray, new: np.ndarray) -> list[int] | None:

@@ -30,7 +30,8 @@ class _Cell(NamedTuple):
     @property
     def position(self) -> tuple[bool, int, int]:
         place = self.kernels[0].place
-        return (place.reversed, place.depth, place.order) if place else (False, 0, 0)
+        is_backward = any("/bw/" in name for name in self.kernels[0].names)  # unrolled, perhaps
+        return (is_backward or place.reversed, place.depth, place.order) if place else (False, 0, 0)
 
 
 def cells(old: list[Variable], new: list[Variable], chooser: Chooser) -> Iterator[Link]:
@@ -39,11 +40,10 @@ def cells(old: list[Variable], new: list[Variable], chooser: Chooser) -> Iterato
         return  # both are Keras, so plain shapes pair them
     for split in sorted(_split_cells(new), key=lambda cell: cell.position):
         fused = sorted(_fused_cells(old, split), key=lambda cell: cell.position)
-        level = [cell for cell in fused if cell.position[:2] == fused[0].position[:2]]
-        if level:
-            cell = chooser.choose(level)
+        if fused:
+            cell = chooser.choose(fused)
             old = [v for v in old if v not in cell.kernels + cell.biases]
-            yield from _links(cell, split, chooser, guessed=len(level) > 1)
+            yield from _links(cell, split, chooser, guessed=len(fused) > 1)
         else:  # the original's cell is written by hand, with its gates in any order
             chooser.complete = False
 

@@ -100,7 +100,7 @@ def _match(
         # Depth is counted differently in different styles of code, so only its order is trusted.
         depths = [_place(pair[legacy_picks]).depth for pair in pairs]
         pairs = [pair for pair, depth in zip(pairs, depths) if depth == depths[0]]
-        pairs.sort(key=lambda pair: (not same_name(*pair), _unlikeness(*pair)))
+        pairs.sort(key=lambda pair: _unlikeness(*pair))
         old, new = chooser.choose(pairs)
         free.remove(new if legacy_picks else old)
         sources = _orientations(old, new)
@@ -120,11 +120,9 @@ def _tests(links: list[Link]) -> list[Callable[[Variable, Variable], bool]]:
     partners = {link.id: link.partners for link in links}
     return [
         lambda old, new: old.used == new.used,
-        lambda old, new: role(old) is not None and role(old) == role(new),
+        lambda old, new: not (role(old) and role(new)) or role(old) == role(new),
         lambda old, new: _place(old).added == _place(new).added,
         lambda old, new: _place(old).after in partners.get(str(_place(new).after), ()),
-        lambda old, new: old.trained == new.trained,
-        lambda old, new: _place(old).reversed == _place(new).reversed,
     ]
 
 
@@ -134,8 +132,11 @@ def role(variable: Variable) -> str | None:
     return next((role for role in roles if role in _ROLES), None)
 
 
-def _unlikeness(old: Variable, new: Variable) -> int:
-    return len(set(_place(old).reaches) ^ set(_place(new).reaches))
+def _unlikeness(old: Variable, new: Variable) -> tuple[int, ...]:
+    """What only hints at a partner, where several sit at the same depth."""
+    ours, theirs = _place(old), _place(new)
+    hints = not same_name(old, new), old.trained != new.trained, ours.reversed != theirs.reversed
+    return (*hints, len(set(ours.reaches) ^ set(theirs.reaches)))
 
 
 def _orientations(old: Variable, new: Variable) -> list[Transform]:
@@ -144,6 +145,8 @@ def _orientations(old: Variable, new: Variable) -> list[Transform]:
         return [straight]
     if old.sides != new.sides:
         return [Transpose(straight)]
-    if old.place and new.place and old.place.depth and new.place.depth:
-        return [Transpose(straight) if old.place.transposed != new.place.transposed else straight]
-    return [straight, Transpose(straight)]
+    turns = [_place(variable).transposed for variable in (old, new)]
+    if turns == [False, False]:
+        return [straight]
+    is_turned = bool(turns[0]) != bool(turns[1])
+    return [Transpose(straight), straight] if is_turned else [straight, Transpose(straight)]

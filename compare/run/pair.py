@@ -2,7 +2,7 @@
 
 1. Run both from one start. A small model runs free, a larger one in lockstep. If every residual is
    within its tolerance, that is all.
-2. Measure what is outside again in lockstep, and then with jitter, to tell rounding from a difference.
+2. Measure what is outside again in lockstep, then with jitter, which excuses rounding.
 3. If a difference is left, gather evidence around it. Where another pairing of variables or of
    draws could account for it, try those, and start over with one that does better.
 """
@@ -112,7 +112,8 @@ def _weigh(passes: Passes, run: PairedRun) -> PairedRun:
     locked = run.judged
     if _has_failed(locked):
         return replace(run, failed=locked)
-    doubts, trials, spent = locked.doubts, [], 0
+    doubts, spent = locked.doubts, 0
+    trials: list[rounding.Measured] = []
     while doubts and spent < _trials_for(locked, doubts) and len(trials) < _MOST_TRIALS:
         # Once jitter has left many updates unexcused, it is tried on the first of them alone.
         updates = sorted({doubt.update for doubt in doubts})
@@ -168,7 +169,7 @@ def _run_free(passes: Passes, run: PairedRun) -> PairedRun:
 
 
 def _checked_for_repeats(run: PairedRun) -> PairedRun:
-    """The evidence comes from a second execution of the legacy program, which must be like the first."""
+    """The evidence is from a second execution of the original, which must be like the first."""
     once, again = run.first.paths, run.examined.paths if run.examined else None
     if once and again and not run.first.legacy.unshared:
         rows = min(len(once.updates), len(again.updates), t.SMALL_MODEL)

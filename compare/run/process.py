@@ -54,7 +54,7 @@ class _Pipe(queue.Queue[Any]):
 
 
 class Line:
-    """Messages to and from one execution. Threads carry them, so that both sides can run at once."""
+    """Messages to and from one execution. Threads carry them, so both sides run at once."""
 
     def __init__(self, reader: IO[bytes], writer: IO[bytes], timeout: float | None) -> None:
         self._timeout = timeout

@@ -37,13 +37,13 @@ def search(passes: Passes, examined: Pass, window: Window) -> tuple[Setup | None
     recent = [link for link in setup.links if 0 < window.update - link.update <= _EARLY]
     guesses = [link for link in recent if link.guessed]
     candidates = list(_ways_to_draw(passes, examined))
-    if reordered := probes.by_columns(now, recent, examined.legacy.variables):
-        candidates.insert(0, _with_links(setup, reordered))
+    if recent and (order := probes.column_order(now)):
+        candidates.insert(
+            0, _with_links(setup, probes.reordered(recent, _probe(passes, recent), order))
+        )
     is_certain = not guesses and (setup.complete or not recent)
     if not is_certain:
-        first = min(link.update for link in recent) + 1
-        probed = passes.examine([first], probe=True, operations=False)
-        passes.setup = setup
+        probed = _probe(passes, recent)
         shown = probes.by_gradients(probed, guesses)
         candidates += [_with_links(setup, shown)] if shown else []
         others = list(itertools.islice(_other_choices(setup), _MOST_TRIALS))
@@ -60,6 +60,13 @@ def search(passes: Passes, examined: Pass, window: Window) -> tuple[Setup | None
             break
     passes.setup = setup
     return best, is_certain
+
+
+def _probe(passes: Passes, links: list[Link]) -> Pass:
+    setup = passes.setup
+    probed = passes.examine([min(link.update for link in links) + 1], probe=True, operations=False)
+    passes.setup = setup
+    return probed
 
 
 def _score(examined: Pass, update: int) -> tuple[float, float]:

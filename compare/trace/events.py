@@ -43,7 +43,7 @@ class Place:
     depth: int  # the variables that the data pass on their way to it, itself included
     order: int  # of first use
     added: bool = False  # like a bias, where a kernel multiplies
-    transposed: bool = False
+    transposed: bool | None = None  # a matrix acts as [outputs, inputs]. None if that is not seen
     after: str | None = None  # the variable that the data pass just before it
     reaches: list[str] = field(default_factory=list)  # the nonlinear operations downstream
     reversed: bool = False  # it sees a sequence backwards
@@ -158,7 +158,7 @@ class Evaluation:
     covers: list[int]
     inputs: list[Fingerprint]
     location: str | None = None
-    # Of the outputs that the program takes, one for each of a head's values: the operations between.
+    # For each output that the program takes, the operations that lead to it from a head.
     routes: list[str | None] = field(default_factory=list)
     draws: list[list[int]] = field(default_factory=list)  # the keys of those that it used
 

@@ -17,7 +17,10 @@ _KINDS = {
 
 
 def upgraded(member: IO[bytes]) -> Iterator[events.Event]:
-    count, runs, ids, known = 0, [], [], set()
+    count = 0
+    runs: list[int] = []
+    ids: list[str] = []
+    known: set[str] = set()
     last = None
     while True:
         found: dict[str, Any] = read_message(member, _KINDS)
@@ -51,6 +54,6 @@ def upgraded(member: IO[bytes]) -> Iterator[events.Event]:
 
 
 def _variable(weight: dict[str, Any]) -> events.Variable:
-    about = [weight[name] for name in ("id", "names", "shape", "dtype")]
+    about = {name: weight[name] for name in ("id", "names", "shape", "dtype", "trained")}
     origin = events.Origin(events.UNKNOWN)
-    return events.Variable(*about, origin, trained=weight["trained"], used=True)  # type: ignore[misc]
+    return events.Variable(**about, origin=origin, used=True)

@@ -124,7 +124,7 @@ class Segment:
 @message
 @dataclass(frozen=True)
 class SideOfUpdate:
-    """One side's part in a Comparison. Rows are in the legacy order, and large variables sampled."""
+    """One side's part in a Comparison. Rows are in the legacy order, large variables sampled."""
 
     evidence: Evidence
     step: np.ndarray
