@@ -54,7 +54,7 @@ model.fit(xs, ys, batch_size=16, shuffle=False, verbose=0)
 MODELS = {
     "dense": (
         "h = tf.layers.dense(tf.layers.flatten(x), 5, tf.tanh)\n"
-        "h = tf.nn.dropout(tf.layers.dense(h, 5, tf.tanh), keep_prob=1 - tf.to_float(training) / 5)",
+        "h = tf.nn.dropout(tf.layers.dense(h, 5, tf.tanh), 1 - tf.to_float(training) / 5)",
         "Flatten(), Dense(5, 'tanh'), Dense(5, 'tanh'), Dropout(0.2)",
     ),
     "conv": (

@@ -17,8 +17,8 @@ _PASSES_ON = ("Identity", "ReadVariableOp", "Const")
 def picture(
     nodes: list[Node], forward: list[Node], losses: list[Node]
 ) -> list[dict[str, Any]] | None:
-    """The forward pass with a box for each layer or name scope, then the gradients and the update."""
-    if not losses:
+    """A box for each layer or name scope of the forward pass, the gradients and the update."""
+    if not forward:
         return None
     boxes = _boxes(_worth_drawing(forward, losses))
     names = {node: _name(box) for box in boxes for node in box}
@@ -33,11 +33,13 @@ def picture(
     folded = len(set(nodes) - set(forward)) - len(writes)
     kinds = ", ".join(sorted({node.kind for node in writes}))
     sources = [names[node] for node in losses if node in names]
+    by_hand = [names.get(node.operands[-1].node) for node in writes]
+    steps = ["(gradients)"] if losses else list(dict.fromkeys(filter(None, by_hand)))
     weights = dict.fromkeys(name for node, name in names.items() if node.variable in written)
     return [
         *drawn,
-        _node("(gradients)", f"{folded} operations", "gradients", "", sources),
-        _node("(update)", kinds, "update", "", ["(gradients)", *weights]),
+        *[_node("(gradients)", f"{folded} operations", "gradients", "", sources)] * bool(losses),
+        _node("(update)", kinds, "update", "", [*steps, *weights]),
     ]
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..agent.remedies import remedy
 from ..errors import InputError
 from ..files import replacing
+from ..migrate.explain.explanation import STUDY, UPDATES, study_job
 from ..trace.codec import write_message
 from ..trace.events import UNSURE, Declaration, End, Updates, Variable, weight
 from ..trace.jobs import Job
@@ -21,7 +22,7 @@ LARGEST_BYTES = 100_000_000  # of the run: about what a Git host takes in one fi
 
 
 class _Copied(NamedTuple):
-    count: int
+    updates: int
     end: End
     variables: list[Variable]
 
@@ -44,21 +45,22 @@ def record(
             said = run.end.traceback or run.end.error
             advice = remedy(said, legacy=True) or ""
             raise InputError(
-                f"{script.name} failed after {run.count:,} updates:\n{said}\n{advice}".strip()
+                f"{script.name} failed after {run.updates:,} updates:\n{said}\n{advice}".strip()
             )
-        if not run.count:
+        if not run.updates:
             raise InputError(f"{script.name} makes no updates, so there is nothing to record.")
         about = {"format": FORMAT, "version": VERSION, "script": Path(script.name).name}
-        about.update(limit=run.count if run.end.stopped else None, files=run.end.files)
+        about.update(limit=run.updates if run.end.stopped else None, files=run.end.files)
         archive.writestr("recording.json", json.dumps(about))
         # What a diagnosis may later ask for, and cannot get once the script is gone.
-        jobs = [replace(job, limit=min(run.count, len(EVIDENCE)), evidence=EVIDENCE)]
+        jobs = [replace(job, limit=min(run.updates, len(EVIDENCE)), evidence=EVIDENCE)]
         jobs += [replace(job, limit=1, evidence=[1], operations=False, probe=True)]
         if sizes := sorted({v.size for v in run.variables if v.origin.kind == UNSURE}):
             jobs += [replace(job, redraw=sign, redrawn=sizes) for sign in (1, -1)]
         for each in jobs:
             _copy(script, each, archive)
-    return run.count
+        _copy(script, study_job(min(run.updates, UPDATES)), archive, name=STUDY)
+    return run.updates
 
 
 def _copy(
@@ -67,11 +69,12 @@ def _copy(
     archive: zipfile.ZipFile,
     largest: float = float("inf"),
     meter: Callable[[int], None] = lambda updates: None,
+    name: str | None = None,
 ) -> _Copied:
     count = size = 0
     variables = []
     with (
-        archive.open(member_for(job), "w", force_zip64=True) as member,
+        archive.open(name or member_for(job), "w", force_zip64=True) as member,
         script.trace(job) as events,
     ):
         for event in events:
@@ -93,6 +96,8 @@ def _copy(
 
 def _portable(name: str, value: object) -> object:
     """The file will be read on other machines."""
+    if name == "sources" and isinstance(value, dict):
+        return {PurePath(file).name: text for file, text in value.items()}
     return PurePath(value).name if name == "location" and isinstance(value, str) else value
 
 

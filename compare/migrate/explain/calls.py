@@ -29,6 +29,8 @@ class Call:
         function = frame.f_code.co_name
         self.name = type(self.owner).__name__ if is_object else re.sub(r"_v\d$", "", function)
         self.arguments = arguments_of(frame)
+        if self.arguments.get("keep_prob") is not None:  # dropout has worked out its rate by now
+            self.arguments.pop("rate", None)
         if is_object and "args" in frame.f_locals:  # a layer's __call__ may take only those
             self.arguments.setdefault("inputs", next(iter(frame.f_locals["args"]), None))
             self.arguments["inputs"] = frame.f_locals.get("inputs", self.arguments["inputs"])
@@ -68,14 +70,14 @@ def config(owner: Any) -> dict[str, Any]:
 def settings(owner: Any) -> dict[str, Any]:
     """Those of a layer or a loss that are plain values, and not at their defaults."""
     found = {k: v for k, v in config(owner).items() if k in _defaults(type(owner).__init__)}
-    dull = (None, "linear", "channels_last")
+    dull = (None, "linear", "channels_last", "sum_over_batch_size")
     plain = {k: v for k, v in found.items() if not isinstance(v, dict) and v not in dull}
     return _unusual(plain, type(owner).__init__)
 
 
 def _unusual(arguments: dict[str, Any], function: Any) -> dict[str, Any]:
     defaults = _defaults(function)
-    return {k: v for k, v in arguments.items() if v is not None and not _is(v, defaults.get(k))}
+    return {k: v for k, v in arguments.items() if not _is(v, defaults.get(k))}
 
 
 def _is(value: Any, default: Any) -> bool:
@@ -86,7 +88,8 @@ def _is(value: Any, default: Any) -> bool:
 @functools.lru_cache(None)
 def _defaults(function: Any) -> dict[str, Any]:
     with contextlib.suppress(TypeError, ValueError):
-        return {k: p.default for k, p in inspect.signature(function).parameters.items()}
+        parameters = inspect.signature(function).parameters
+        return {k: None if p.default is p.empty else p.default for k, p in parameters.items()}
     return {}
 
 

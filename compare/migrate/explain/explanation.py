@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,7 +23,7 @@ from . import traces, traps
 from .facts import TOPICS, Fact, Study
 
 UPDATES = 10  # enough for each optimizer of a GAN to take its turn, and for a batch to change
-STUDY = "study"  # the member of a recording that holds the Study
+STUDY = "explanation"  # the member of a recording that holds what the observer sent
 _NOT_RECORDED = "the layers, penalties, clipping, the schedule, and slips other than a broadcast"
 
 
@@ -66,23 +67,25 @@ def explain_program(
 
 def explain_script(script: Script, updates: int | None = None) -> Explanation:
     with script.trace(study_job(updates)) as messages:
-        return _explain(script.name, script.source, list(messages))
+        return _explain(script.name, Source(script.name, _text(script.source)), list(messages))
 
 
 def explain_recording(recording: Recording) -> Explanation:
+    about = json.loads(recording.read("recording.json") or "{}")
+    source = Source(about.get("script", recording.name), _text(recording.source))
     if saved := recording.read(STUDY):
         file, messages = io.BytesIO(saved), [None]
         while not isinstance(messages[-1], End):
             messages.append(read_message(file))
-        return _explain(recording.name, recording.source, messages)
+        return _explain(recording.name, source, messages)
     with recording.trace(Job(True, 1, evidence=[1])) as events:
-        found = _explain(recording.name, recording.source, list(events))
+        found = _explain(recording.name, source, list(events))
     lacks = _NOT_RECORDED + ", starts, state and draws" * bool(recording.unchecked)
     note = f"This recording does not hold {lacks}. Explain the script, or record it again."
     return replace(found, updates=1, notes=[*found.notes, note])
 
 
-def _explain(name: str, source: bytes, messages: list[Any]) -> Explanation:
+def _explain(name: str, source: Source, messages: list[Any]) -> Explanation:
     end: End = messages[-1]
     trace: list[Happening] = [each for m in messages if isinstance(m, Events) for each in m.events]
     study, evidence, training = (
@@ -92,31 +95,43 @@ def _explain(name: str, source: bytes, messages: list[Any]) -> Explanation:
     said = end.traceback or end.error
     if said and not updates:
         raise InputError(f"{name} failed:\n{said}\n{remedy(said, legacy=True) or ''}".strip())
-    text = decode_source(source)
     facts = [*traces.variables(trace, study.families, bool(updates)), *traces.randomness(trace)]
-    facts += [*study.facts, *traces.broadcasts(evidence)]
+    facts += [*study.facts, *traces.assignments(trace), *traces.broadcasts(evidence)]
     if not study.facts:
         facts += traces.update(evidence, training)
     has_schedule = any(fact.topic == "schedule" for fact in facts)
     for optimizer in [fact for fact in facts if "class" in fact.details]:
         facts += traps.of_optimizer(optimizer, has_schedule)
-    for file, code in (study.sources or {name: text}).items():
+    for file, code in (study.sources or {source.path: source.text}).items():
         facts += traps.in_source(file, code, study.signs)
-    unique = {(fact.text, fact.location): _relative(fact) for fact in facts}
+    unique = {_gist(fact): _relative(fact) for fact in facts}
     notes = [f"It failed after {counted(updates)}: {end.error}"] * bool(end.error)
     notes += [end.obstacle] if end.obstacle else []
+    notes += study.notes
     return Explanation(
         name,
         updates,
         not (end.stopped or end.error),
         sorted(unique.values(), key=lambda fact: TOPICS.index(fact.topic)),
         notes,
-        Shown(Source(name, text), [Node(**node) for node in training.graph or ()]),
+        Shown(source, [Node(**node) for node in training.graph or ()]),
     )
+
+
+def _text(code: bytes) -> str:
+    try:
+        return decode_source(code)
+    except (SyntaxError, UnicodeDecodeError):  # running it has then failed, and said why
+        return ""
 
 
 def _first(found: Iterable[Any], default: Any) -> Any:
     return next((each for each in found if type(each) is type(default)), default)
+
+
+def _gist(fact: Fact) -> object:
+    """Facts with the same gist are told once."""
+    return fact.text, fact.details["tf2"] if fact.topic == "traps" else fact.location
 
 
 def _relative(fact: Fact) -> Fact:

@@ -38,6 +38,7 @@ class Study:
     families: dict[str, str] = field(default_factory=dict)  # of drawn starts, by variable name
     signs: list[str] = field(default_factory=list)  # that a trap applies: see traps.py
     sources: dict[str, str] = field(default_factory=dict)  # of the files that built the graph
+    notes: list[str] = field(default_factory=list)
 
 
 def shape_text(shape: Sequence[int | None]) -> str:

@@ -11,6 +11,7 @@ import tensorflow as tf
 from ...agent.graphs import VARIABLE_OPS, variable_op
 from .calls import Call, call_of, settings
 from .facts import shape_text
+from .runs import Runs
 
 # Each operator with its precedence.
 _INFIX = {"Add": ("+", 1), "AddV2": ("+", 1), "Sub": ("-", 1), "Mul": ("*", 2)}
@@ -24,15 +25,26 @@ _MOST_ITEMS = 4  # of a list
 
 
 class Formulas:
-    def __init__(self, names: dict[int, str], variables: dict[Any, Any]) -> None:
-        """`names` are the script's, by object id. `variables` are by their operation."""
-        self._names, self._variables = names, variables
+    def __init__(self, runs: Runs, variables: dict[Any, Any]) -> None:
+        """`variables` are by their operation."""
+        self._names, self._arrays, self._variables = runs.names, runs.arrays, variables
 
     def own_name(self, value: Any) -> str | None:
         return self._names.get(id(value))
 
     def name(self, tensor: Any) -> str:
         return self.own_name(tensor) or tensor.op.name
+
+    def constant(self, tensor: Any) -> str | None:
+        """An array that is used in a graph is copied into it, so it is known by its values."""
+        value = np.asarray(tf.get_static_value(tensor))
+        same = (
+            name
+            for name, array in self._arrays.items()
+            if array.size == value.size
+            and (array.astype(value.dtype).ravel() == value.ravel()).all()
+        )
+        return self.own_name(tensor) or next(same, None)
 
     def variable(self, op: Any) -> str:
         """TensorFlow's name, unless that is only a default."""
@@ -63,19 +75,25 @@ class _Writer:
             value = value.tolist()
         if isinstance(value, (list, tuple)):
             items = [self.value(each, depth + 1) for each in value[:_MOST_ITEMS]]
+            if len(value) > 1 and len(set(items)) == 1 and is_tensor(value[0]):
+                return items[0]  # the results of one call
             return f"[{', '.join(items + ['...'] * (len(value) > _MOST_ITEMS))}]"
         if isinstance(value, float):
             return f"{value:.6g}"
         if value is None or isinstance(value, (bool, int, str)):
             return str(value)
         if hasattr(value, "state_size"):  # a recurrent cell
-            told = settings(value) or {"size": value.output_size}
+            held = [part for each in vars(value).values() for part in tf.nest.flatten(each)]
+            inner = {id(each): each for each in held if hasattr(each, "state_size")}
+            told = {"cells": list(inner.values())} if inner else settings(value)
             return f"{type(value).__name__}({self._arguments(told, depth)})"
         return getattr(value, "__name__", None) or getattr(value, "name", type(value).__name__)
 
     def call(self, call: Call, depth: int, tensors: bool = True) -> str:
         given = {k: v for k, v in call.given().items() if tensors or not _has_tensor(v)}
-        return f"{call.name}({self._arguments(given, depth)})"
+        given.pop("fn", None)
+        name = getattr(call.owner, "fn", call.name)  # Keras wraps a loss function in an object
+        return f"{getattr(name, '__name__', name)}({self._arguments(given, depth)})"
 
     def _arguments(self, given: dict[str, Any], depth: int) -> str:
         return ", ".join(
@@ -93,13 +111,20 @@ class _Writer:
             return self._formulas.name(tensor)
         if op.type == "Const":
             value = tf.get_static_value(tensor)
-            named = np.size(value) > _MOST_ITEMS and self._formulas.own_name(tensor)
+            named = (
+                np.size(value) > 1 and tensor.dtype != tf.string and self._formulas.constant(tensor)
+            )
             return named or self.value(value, depth)
         name = self._cut(tensor)
         if name or depth > _DEEPEST:
             return name or "..."
         is_inside = "egularizer" in op.name  # made inside a layer, whose call would say nothing
-        if call is None or is_inside or _ARITHMETIC.match(call.name):
+        if (
+            call is None
+            or is_inside
+            or call.name == "get_total_loss"
+            or _ARITHMETIC.match(call.name)
+        ):
             return self._operation(op, depth, precedence)
         if call.name == "strided_slice":
             return f"{self.value(op.inputs[0], depth + 1, 5)}[...]"
@@ -110,9 +135,13 @@ class _Writer:
             return self.value(op.inputs[0], depth, precedence)
         if getattr(op, "tfparity_in_model", False) and not op.type.startswith("Add"):
             # Keras weights and averages a loss in a dozen steps, of which only a factor matters.
-            rest = [each for each in op.inputs if each.op.type != "Const" or _number(each) != 1]
-            if op.type != "Mul" or len(rest) == 1:
+            rest = [each for each in op.inputs if each.op.type != "Const"]
+            factors = {_number(each) for each in op.inputs if each.op.type == "Const"}
+            if rest and (op.type != "Mul" or factors <= {1}):
                 return self.value(rest[0], depth, precedence)
+        if op.type == "AddN":
+            terms = " + ".join(self.value(each, depth + 1, 1) for each in op.inputs)
+            return f"({terms})" if precedence > 1 else terms
         if op.type == "Neg":
             return f"-{self.value(op.inputs[0], depth + 1, 3)}"
         if op.type not in _INFIX:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections import Counter
 from dataclasses import replace
 from typing import Any, Iterator
 
-from ...agent.flow import Edge, Node, is_float, rank, upstream, variables_in
+from ...agent import private
+from ...agent.flow import Edge, Node, rank, upstream, variables_in
 from .calls import call_of, location_of
 from .facts import Fact, shape_text
 from .formulas import Formulas
@@ -15,6 +16,7 @@ from .runs import Feed, Runs
 
 _PIPELINE = re.compile(r"(padded_|shuffle_)?batch$|shuffle$|repeat$|.*_producer$")
 _MEANS = {"Mean", "DivNoNan", "RealDiv"}
+_MOST_REPEATS = 3  # of one step, that are told one by one
 _SUMS = {"Sum", "L2Loss"}
 
 
@@ -31,7 +33,7 @@ def inputs(runs: Runs, formulas: Formulas) -> Iterator[Fact]:
     for edge in data.values():
         call = call_of(edge.node.op)
         is_given = not call or call.name != "zeros" and "/" not in edge.node.op.name[:-2]
-        if edge.node.kind == "Const" and is_given and is_float(edge.tensor):
+        if edge.node.kind == "Const" and is_given and rank(edge.tensor):
             how = "a constant, used whole in every update"
             yield _input(edge.tensor, formulas, shape_of(edge.tensor), how)
     for call, _ in runs.calls:
@@ -42,8 +44,10 @@ def inputs(runs: Runs, formulas: Formulas) -> Iterator[Fact]:
 
 
 def _input(tensor: Any, formulas: Formulas, shape: Any, how: str) -> Fact:
-    is_bare = tensor.op.type == "Const" and not formulas.own_name(tensor)
-    name, dtype = "data" if is_bare else formulas.name(tensor), tensor.dtype.base_dtype.name
+    name = (
+        formulas.constant(tensor) or "data" if tensor.op.type == "Const" else formulas.name(tensor)
+    )
+    dtype = tensor.dtype.base_dtype.name
     text = f"{name} {dtype}{shape_text(shape) if shape else ''}, {how}"
     details = {"name": name, "dtype": dtype, "shape": None if shape is None else list(shape)}
     return Fact("inputs", text, location_of(tensor.op), details)
@@ -71,6 +75,7 @@ class Steps:
         ends = [n for n in self._nodes.values() if n.is_layer or call_of(n.op) in calls]
         self._model = {node.op for node in upstream(ends)} if self._losses else set(self._nodes)
         self._labels: dict[str, str] = {}  # by tensor name
+        self._numbers = itertools.count(1)
         self._ends: dict[str, Any] = {}
         for node in self._nodes.values():
             for edge in node.operands:
@@ -82,23 +87,21 @@ class Steps:
 
     def layers(self) -> Iterator[Fact]:
         """A step that a loop repeats is told once."""
-        facts: dict[tuple[str | None, str], Fact] = {}
-        counts: Counter[tuple[str | None, str]] = Counter()
-        order = {op: index for index, op in enumerate(self._nodes)}
-        for tensor in sorted(self._ends.values(), key=lambda each: order.get(each.op, 0)):
-            if tensor.op not in self._model and self._losses:
-                continue
-            label, formula = self._label(tensor), self._formulas.of(tensor, self._cut)
+        alike: dict[tuple[str | None, ...], list[Fact]] = {}
+        facts = []
+        for tensor in sorted(self._ends.values(), key=lambda each: private.serial(each.op)):
+            formula, label = self._formulas.of(tensor, self._cut), self._label(tensor)
             shape, location = shape_of(tensor), _location(tensor.op)
-            text = f"{formula}{'' if shape is None else ' -> ' + shape_text(shape)}"
-            key = location, re.sub(r"_\d+\b", "", text)
-            counts[key] += 1
+            text = f"{label} = {formula}{'' if shape is None else ' -> ' + shape_text(shape)}"
             details = {"name": label, "formula": formula, "shape": shape}
-            facts.setdefault(key, Fact("model", f"{label} = {text}", location, details))
-        for key, fact in facts.items():
-            yield (
-                replace(fact, text=f"{fact.text}, {counts[key]} times") if counts[key] > 1 else fact
-            )
+            group = alike.setdefault((location, re.sub(r"\b_\d+\b|\[\d+\]", "", text)), [])
+            group.append(Fact("model", text, location, details))
+            facts.append((group[-1], group))
+        for fact, group in facts:
+            if len(group) <= _MOST_REPEATS:
+                yield fact
+            elif fact is group[0]:
+                yield replace(fact, text=f"{fact.text}, {len(group)} times")
 
     def losses(self) -> Iterator[Fact]:
         for loss in self._losses:
@@ -128,7 +131,7 @@ class Steps:
     def _label(self, tensor: Any) -> str:
         if tensor.name not in self._labels:
             own = self._formulas.own_name(tensor)
-            self._labels[tensor.name] = own or f"_{len(self._labels) + 1}"
+            self._labels[tensor.name] = own or f"_{next(self._numbers)}"
         return self._labels[tensor.name]
 
     def _cut(self, tensor: Any) -> str | None:
@@ -140,7 +143,9 @@ class Steps:
         node = self._nodes.get(tensor.op)
         if node and not node.is_active and not rank(tensor) and _variables(Edge(node)):
             return self._formulas.own_name(tensor) or "penalty"
-        return self._cut(tensor)
+        call = call_of(tensor.op)  # a Keras loss reaches inside the last layer, for its logits
+        layer = [end for end in self._ends.values() if call and call_of(end.op) is call]
+        return self._cut(tensor) or (self._label(layer[0]) if layer else None)
 
 
 def shape_of(tensor: Any) -> list[int | None] | None:
@@ -157,18 +162,14 @@ def _variables(term: Edge) -> list[str]:
 
 
 def _terms(loss: Edge) -> list[Edge]:
-    """What the loss is the sum of. A penalty that is a plain sum stays whole."""
+    """What the loss is the sum of. A penalty that is written as a sum stays whole."""
     node = loss.node
-    in_collection = node.kind == "AddN" and node.operands
-    if in_collection or (node.is_active and node.kind in ("Add", "AddV2", "Identity")):
-        return (
-            [term for edge in node.operands for term in _terms(edge)]
-            if not rank(loss.tensor)
-            else [loss]
-        )
+    is_sum = node.kind in ("AddN", "Identity") or (node.is_active and node.kind.startswith("Add"))
+    if is_sum and not rank(loss.tensor):
+        return [term for edge in node.operands for term in _terms(edge)]
     if node.is_active and node.kind == "Mean":  # a penalty is often added before the mean is taken
         inner = node.operands[0].node
-        if inner.kind in ("Add", "AddV2") and not inner.is_layer:
+        if inner.kind.startswith("Add") and not inner.is_layer:
             return [loss, *(edge for edge in inner.operands if not edge.node.is_active)]
     return [loss]
 

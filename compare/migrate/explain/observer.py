@@ -55,15 +55,24 @@ def study(runs: Runs) -> Study:
     variables = {
         v.op: v for g in graphs for v in g.get_collection(tf.compat.v1.GraphKeys.GLOBAL_VARIABLES)
     }
-    formulas = Formulas(runs.names, variables)
+    formulas = Formulas(runs, variables)
     steps = model.Steps(runs, formulas)
-    facts = [
-        *model.inputs(runs, formulas),
-        *steps.layers(),
-        *steps.losses(),
-        *training.optimizers(runs, formulas),
-        *Slips(runs, formulas).find(),
-    ]
+    parts = {
+        "inputs": model.inputs(runs, formulas),
+        "layers": steps.layers(),
+        "loss": steps.losses(),
+        "optimizers": training.optimizers(runs, formulas),
+        "slips": Slips(runs, formulas).find(),
+    }
+    facts: list[Fact] = []
+    notes = []
+    for name, part in parts.items():
+        try:
+            facts += part
+        except Exception as error:  # one odd operation should not cost the other facts
+            notes.append(
+                f"The {name} could not all be read. This is a fault in tfparity: {error!r}"
+            )
     seeds = {graph.seed for graph in graphs} - {None}
     facts += [Fact("random", f"TensorFlow is seeded with {seed}") for seed in seeds]
     families = {
@@ -75,7 +84,7 @@ def study(runs: Runs) -> Study:
     }
     files = {call.location.rpartition(":")[0] for call, _ in runs.calls if call.location}
     sources = {file: "".join(linecache.getlines(file)) for file in sorted(files)}
-    return Study(facts, families, sorted(set(_signs(runs))), sources)
+    return Study(facts, families, sorted(set(_signs(runs))), sources, notes)
 
 
 def _signs(runs: Runs) -> Iterator[str]:

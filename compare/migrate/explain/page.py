@@ -9,11 +9,6 @@ from .explanation import Explanation
 
 
 def write_page(path: Path, found: Explanation) -> None:
-    places = text.places_of(found)
-    page = (
-        _template()
-        .environment.get_template("explanation.html")
-        .render(found=found, summary=text.summary(found), topics=text.topics(found), places=places)
-    )
+    page = _template().environment.get_template("explanation.html").render(found=found, text=text)
     with replacing(path) as file:
         file.write(page.encode())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Iterator, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -43,9 +43,10 @@ class Runs:
     def __init__(self, patches: Patches) -> None:
         self.calls = Calls(patches).made
         self.names: dict[int, str] = {}  # the script's, by the id of each object
+        self.arrays: dict[str, np.ndarray] = {}  # its numbers, by name
         self.optimizers: dict[Any, tuple[dict[str, Any], str | None]] = {}  # as they were made
         self._runs: dict[Plan, Run] = {}
-        self._fed: tuple[Any, Any] = None, None
+        self._fed: tuple[Any, Any] = (None, None)
         patches.wrap(Plan, "__init__", self._plan)
         patches.wrap(Plan, "run", self._run)
         patches.wrap(*private.hook("session_run"), self._session_run)
@@ -85,6 +86,7 @@ class Runs:
             if not run.count:
                 run.location = frames.location()
                 self.names.update(frames.python_names())
+                self.arrays.update(_arrays())
             run.count += 1
             for key, value in feeds.items() if run.count <= _KEPT_FEEDS else ():
                 if not isinstance(key, (tuple, tf.SparseTensor)):
@@ -102,6 +104,13 @@ class Runs:
         own = [frame for frame in library_frames() if frame.f_locals.get("self") is optimizer]
         self.optimizers[optimizer] = arguments_of(own[0]) if own else {}, frames.location()
         init(optimizer, *args, **kwargs)
+
+
+def _arrays() -> Iterator[tuple[str, np.ndarray]]:
+    for name, value in [item for frame in frames.user_frames() for item in frame.f_locals.items()]:
+        is_list = type(value) is list and all(type(each) in (int, float) for each in value)
+        if is_list or (isinstance(value, np.ndarray) and value.dtype.kind in "fiub"):
+            yield name, np.asarray(value)
 
 
 def _feed(value: Any) -> Feed:

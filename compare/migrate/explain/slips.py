@@ -44,13 +44,15 @@ class Slips:
         for call, operations in self._runs.calls:
             if not _SCHEDULES.match(call.name):
                 continue
-            step = call.arguments.get("global_step", call.arguments.get("x"))
+            step: Any = call.arguments.get("global_step", call.arguments.get("x"))
             sources = ancestors([step.op]) if is_tensor(step) else set()
             moves = [op for op in sources if op.type.startswith("Placeholder")]
             moves += [each for op in sources if op.type in VARIABLE_OPS for each in writers(op)]
             if self._ran.isdisjoint(operations):
                 if not any(each.consumers() for each in operations[-1].outputs):
                     yield f"The result of {call.name} is given to no optimizer.", call.location
+            elif not is_tensor(step):
+                yield f"The rate never decays: its step is the plain number {step}.", call.location
             elif not moves:
                 yield (
                     (
@@ -70,8 +72,8 @@ class Slips:
         if idle:
             yield (
                 (
-                    "UPDATE_OPS are not run with the updates, so batch norm's moving statistics keep "
-                    "their starts, and inference normalizes by those."
+                    "UPDATE_OPS are not run with the updates, so batch norm's moving statistics "
+                    "keep their starts, and inference normalizes by those."
                 ),
                 location_of(min(idle, key=lambda op: op.name)),
             )
@@ -82,8 +84,8 @@ class Slips:
         if lost:
             yield (
                 (
-                    f"The penalty on {self._weights(lost)} is never added to the loss: a regularizer "
-                    "only puts it in REGULARIZATION_LOSSES."
+                    f"The penalty on {self._weights(lost)} is never added to the loss: a "
+                    "regularizer only puts it in REGULARIZATION_LOSSES."
                 ),
                 location_of(lost[0].op),
             )
@@ -91,7 +93,7 @@ class Slips:
         made = [t for call, ops in self._runs.calls for t in ops[-1].outputs if self._is_penalty(t)]
         lost = [t for t in made if t.graph in self._graphs and t.op not in self._in_loss]
         if lost:
-            text = f"The penalty on {self._weights(lost)} is never added to the loss that is minimized."
+            text = f"The penalty on {self._weights(lost)} is never added to the loss."
             yield text, location_of(lost[0].op)
 
     def _is_penalty(self, tensor: Any) -> bool:
@@ -123,7 +125,7 @@ class Slips:
 
     def _squashed_logits(self) -> Iterator[tuple[str, str | None]]:
         for call, operations in self._runs.calls:
-            logits = call.arguments.get("logits")
+            logits: Any = call.arguments.get("logits")
             for loss, kind in _SQUASHED.items():
                 is_squashed = loss in call.name and is_tensor(logits) and logits.op.type == kind
                 if is_squashed and not self._in_loss.isdisjoint(operations):

@@ -1,8 +1,8 @@
 """An explanation as plain text: a block for each topic, and a source line beside each fact."""
 
 import itertools
+import re
 import textwrap
-from collections import Counter
 from pathlib import PurePath
 
 from ...diagnose.words import counted
@@ -12,17 +12,18 @@ from .explanation import Explanation
 from .facts import Fact
 
 _MOST_FACTS = 24  # of one topic
+_SHAPE = re.compile(r"(-> )?\[[-\d?, ]+\]")  # which is not broken across lines
 _HEADINGS = {"slips": "possible slips", "traps": "traps for a rewrite"}
 
 
 def describe(found: Explanation) -> str:
-    places = places_of(found)
-    width = max(map(len, places.values()), default=0) + 2
+    lines_of = {fact.location: line_in_script(found, fact) for fact in found.facts}
+    width = max(map(len, lines_of.values()), default=0) + 2
     lines = [_wrap(summary(found), "")]
     for heading, facts in topics(found):
         lines.append(heading)
         for fact in facts[:_MOST_FACTS]:
-            lines.append(_wrap(fact.text, f"{places[fact.location]:>{width}}  "))
+            lines.append(_wrap(sentence(found, fact), f"{lines_of[fact.location]:>{width}}  "))
             if fact.details.get("tf2"):
                 lines.append(_wrap(fact.details["tf2"], f"{'':{width}}  TF2: "))
         if len(facts) > _MOST_FACTS:
@@ -32,7 +33,7 @@ def describe(found: Explanation) -> str:
 
 def summary(found: Explanation) -> str:
     if not found.updates:
-        return f"{found.name} runs to its end, and trains nothing."
+        return f"{found.name} runs to its end, and no update was seen."
     which = "all of its" if found.finished else "its first"
     return f"{found.name}, from {which} {counted(found.updates)}. The numbers are source lines."
 
@@ -42,26 +43,27 @@ def topics(found: Explanation) -> list[tuple[str, list[Fact]]]:
     return [(_HEADINGS.get(topic, topic), list(facts)) for topic, facts in groups]
 
 
-def places_of(found: Explanation) -> dict[str | None, str]:
-    """A line of the script is just its number. One of another file, or of a cell, says which."""
-    parts = {fact.location: (fact.location or ":").rpartition(":") for fact in found.facts}
-    files = Counter(PurePath(file).name for file, _, _ in parts.values() if file)
-    script = PurePath(found.name).name
-    own = {"", script, *([] if script.endswith((".py", ".ipynb")) else list(files)[:1])}
-    places = {}
-    for location, (file, _, line) in parts.items():
-        name = PurePath(file).name.removeprefix(f"{script} ")
-        places[location] = printable(line if name in own else f"{name}:{line}")
-    return places
+def line_in_script(found: Explanation, fact: Fact) -> str:
+    file, _, line = (fact.location or "").rpartition(":")
+    return line if PurePath(file).name == PurePath(found.exhibits.source.path).name else ""
+
+
+def sentence(found: Explanation, fact: Fact) -> str:
+    """A place in another file, or in a notebook's cell, comes after the text."""
+    if line_in_script(found, fact) or not fact.location:
+        return fact.text
+    place = PurePath(fact.location).name.removeprefix(PurePath(found.exhibits.source.path).name)
+    return f"{fact.text} ({place.strip()})"
 
 
 def _wrap(text: str, lead: str) -> str:
     indent = " " * (len(lead) + 2 * bool(lead.strip("- ")))
+    whole = _SHAPE.sub(lambda shape: shape[0].replace(" ", "\0"), printable(text))
     return textwrap.fill(
-        printable(text),
+        whole,
         WIDTH,
         initial_indent=lead,
         subsequent_indent=indent,
         break_long_words=False,
         break_on_hyphens=False,
-    )
+    ).replace("\0", " ")

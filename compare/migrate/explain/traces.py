@@ -5,14 +5,25 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...diagnose.words import counted
+from ...judge.tolerances import EPS32
 from ...trace import events
-from ...trace.events import Declaration, Draw, Evidence, Happening, Training, Unshared, Variable
+from ...trace.events import (
+    Assignment,
+    Declaration,
+    Draw,
+    Evidence,
+    Happening,
+    Training,
+    Unshared,
+    Variable,
+)
 from .facts import Fact, shape_text
 
 _TRUNCATED_SPREAD = 0.8796  # of a standard normal that is cut at two standard deviations
 _MOST_VALUES = 4
 _PHASES = {events.TRAINING: "in training", events.EVALUATING: "in evaluation"}
+_SETTINGS = {"lr": "learning_rate", "alpha": "learning_rate"}
+_NOT_SETTINGS = ("accumulator", "self_", "use_locking", "use_own_")
 _ELEMENTWISE = ("Sub", "Add", "AddV2", "SquaredDifference", "Mul")
 
 
@@ -46,6 +57,8 @@ def _start(variable: Variable, values: np.ndarray | None, family: str | None) ->
     if origin.kind == events.DRAWN and origin.mean is not None and origin.spread is not None:
         if family == "uniform":
             low, high = (origin.mean + sign * origin.spread * math.sqrt(3) for sign in (-1, 1))
+            if abs(origin.mean) < high * EPS32:
+                return f"uniform ±{high:.3g}"
             return f"uniform from {round(low, 7):.3g} to {round(high, 7):.3g}"
         scale = origin.spread / (_TRUNCATED_SPREAD if family == "truncated" else 1)
         kind = {"truncated": "truncated normal", None: "drawn"}.get(family, family)
@@ -65,7 +78,7 @@ def randomness(trace: list[Happening]) -> Iterator[Fact]:
     for each in trace:
         if isinstance(each, Unshared):
             facts[each.operation, each.location] = Fact("random", each.operation, each.location)
-        elif isinstance(each, Draw):
+        elif isinstance(each, Draw) and not _is_a_librarys_own(each):
             what = f"{each.family} draw" if each.what == "noise" else each.what
             parts = [f"{what} {shape_text(each.shape)}" if each.shape else what]
             parts += [f"{name} {value:.4g}" for name, value in each.settings.items()]
@@ -77,6 +90,16 @@ def randomness(trace: list[Happening]) -> Iterator[Fact]:
             fact = Fact("random", ", ".join(parts), each.location, details)
             facts.setdefault((f"{what} {each.phase}", each.location), fact)
     return iter(facts.values())
+
+
+def _is_a_librarys_own(draw: Draw) -> bool:
+    """SciPy draws numbers as it is imported. A library's shuffle, though, may split the data."""
+    return "site-packages" in (draw.location or "") and not draw.update and draw.what != "shuffle"
+
+
+def assignments(trace: list[Happening]) -> Iterator[Fact]:
+    for location in dict.fromkeys(each.location for each in trace if isinstance(each, Assignment)):
+        yield Fact("optimizer", "variables are assigned here, between updates", location)
 
 
 def broadcasts(evidence: Evidence) -> Iterator[Fact]:
@@ -97,7 +120,7 @@ def update(evidence: Evidence, training: Training) -> Iterator[Fact]:
     """For an eager program or an older recording, whose graph cannot be studied."""
     for array in evidence.data:
         if array.ndim:
-            text = f"{counted(len(array), 'row')} of shape {shape_text(array.shape[1:])}"
+            text = f"data {shape_text(array.shape)}"
             yield Fact("inputs", text, training.location)
     if evidence.loss is not None:
         text = f"{evidence.loss:.6g} at the first update" + f": a {evidence.reduction}" * bool(
@@ -106,14 +129,14 @@ def update(evidence: Evidence, training: Training) -> Iterator[Fact]:
         yield Fact("loss", text, training.location, {"reduction": evidence.reduction})
     settings = {**training.settings, **evidence.settings}
     if name := settings.pop("class", None):
+        renamed = _SETTINGS | ({"rho": "decay"} if name == "RMSProp" else {})
+        named = ((key.lstrip("_"), value) for key, value in settings.items())
         settings = {
-            {"lr": "learning_rate", "alpha": "learning_rate"}.get(k, k): v
-            for k, v in settings.items()
+            renamed.get(key, key): float(f"{value:.6g}") if isinstance(value, float) else value
+            for key, value in named
+            if not key.startswith(_NOT_SETTINGS)
         }
-        told = ", ".join(
-            f"{k}={v:.6g}" if isinstance(v, float) else f"{k}={v}"
-            for k, v in sorted(settings.items())
-        )
+        told = ", ".join(f"{key}={value}" for key, value in settings.items())
         yield Fact(
             "optimizer", f"{name}({told})", training.location, {"class": name, "settings": settings}
         )

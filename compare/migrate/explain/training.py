@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
+import tensorflow as tf
+
 from ...agent.flow import WRITE, Node, variables_in
 from ...agent.graphs import VARIABLE_OPS, ancestors, variable_op
 from .calls import Call, call_of, config, location_of
@@ -16,12 +18,14 @@ _MOST_NAMES = 6
 
 def optimizers(runs: Runs, formulas: Formulas) -> Iterator[Fact]:
     trained = {v for run in runs.made for gradient in run.gradients for v in gradient.of}
+    told_lines = set()
     for call, writes in _writes_by_call(runs).items():
-        stepped = [v for v in variables_in(writes) if v in trained or not trained and v.trainable]
-        if not stepped:
-            continue
-        if "Apply" not in writes[0].kind and not _is_optimizer(call, runs):
-            yield _assignment(writes[0], formulas)
+        changed = [v for v in variables_in(writes) if not v.auxiliary and not _is_layer(call)]
+        stepped = [v for v in changed if v in trained or (not trained and v.trainable)]
+        if not (stepped and _is_optimizer(call)):
+            if changed and call.location not in told_lines:  # a loop assigns each variable alike
+                told_lines.add(call.location)
+                yield _assignment(call, [n for n in writes if n.variable in changed], formulas)
             continue
         given, location = runs.optimizers.get(call.owner) or (config(call.owner), call.location)
         settings = {k: _plain(v, formulas) for k, v in given.items()}
@@ -30,6 +34,7 @@ def optimizers(runs: Runs, formulas: Formulas) -> Iterator[Fact]:
         names = [variable.names[0] for variable in stepped]
         is_sparse = any(n.kind.count("Sparse") or "Scatter" in n.kind for n in writes)
         details = {"class": name, "settings": settings, "variables": names, "sparse": is_sparse}
+        details["keras"] = call.owner not in runs.optimizers
         yield Fact("optimizer", f"{name}({told})", location, details)
         yield Fact(
             "optimizer", _work(call, names, len(trained), is_sparse, formulas), call.location
@@ -51,20 +56,30 @@ def _writes_by_call(runs: Runs) -> dict[Call, list[Node]]:
     return found
 
 
-def _is_optimizer(call: Call, runs: Runs) -> bool:
-    return call.owner in runs.optimizers or hasattr(call.owner, "get_updates")
+def _is_layer(call: Call) -> bool:
+    """What a layer writes is state, and is told with the variables."""
+    return "inputs" in call.arguments
 
 
-def _assignment(write: Node, formulas: Formulas) -> Fact:
+def _is_optimizer(call: Call) -> bool:
+    return hasattr(call.owner, "apply_gradients") or hasattr(call.owner, "get_updates")
+
+
+def _assignment(call: Call, writes: list[Node], formulas: Formulas) -> Fact:
+    if isinstance(call.owner, tf.train.ExponentialMovingAverage):
+        decay = formulas.of_value(vars(call.owner).get("_decay"))
+        text = f"ExponentialMovingAverage(decay={decay}) keeps averages of {len(writes)} variables"
+        return Fact("optimizer", text, call.location)
+    write = writes[0]
     sign = "-=" if "Sub" in write.kind else "+=" if "Add" in write.kind else "="
-    value = formulas.of(write.op.inputs[-1], formulas.own_name)
+    value = formulas.of_value(write.op.inputs[-1])
     name = formulas.variable(variable_op(write.op.inputs[0]))
-    return Fact("optimizer", f"by hand: {name} {sign} {value}", location_of(write.op))
+    return Fact("optimizer", f"by hand: {name} {sign} {value}", call.location)
 
 
 def _plain(value: Any, formulas: Formulas) -> Any:
     if is_tensor(value):
-        return formulas.own_name(value) or "(below)"
+        return formulas.own_name(value) or "rate"
     return value if isinstance(value, (bool, int, float, type(None))) else formulas.of_value(value)
 
 
@@ -82,7 +97,7 @@ def _work(call: Call, names: list[str], trained: int, is_sparse: bool, formulas:
 def _schedule(rate: Any, location: str | None, formulas: Formulas) -> Iterator[Fact]:
     if not is_tensor(rate) or rate.op.type == "Const":
         return
-    name = formulas.own_name(rate) or "the rate"
+    name = formulas.own_name(rate) or "rate"
     if rate.op.type.startswith("Placeholder"):
         yield Fact("schedule", f"{name} is fed, so the script's loop sets it", location)
     elif rate.op.type in VARIABLE_OPS:
@@ -90,7 +105,7 @@ def _schedule(rate: Any, location: str | None, formulas: Formulas) -> Iterator[F
         start = formulas.of(rate.initial_value)
         how = "which is assigned here" if changes else "which no operation changes"
         where = location_of(changes[0] if changes else rate.op)
-        yield Fact("schedule", f"{name} is a variable, at first {start}, {how}", where)
+        yield Fact("schedule", f"{name} is a variable, made with {start}, {how}", where)
     else:
         yield Fact("schedule", f"{name} = {formulas.of(rate)}", location_of(rate.op))
 

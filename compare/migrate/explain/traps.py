@@ -21,7 +21,7 @@ _MOOT_WITH_ARGUMENT = {"tf.layers.dropout": "training", "tf.get_variable": "init
 _SPELLINGS = {
     "tf.placeholder": "tf.cast(x, tf.float32)",
     "tf.div": "{x} // {y}",
-    "tf.where": "tf.where({condition}[:, None], {x}, {y})",
+    "tf.where": "tf.where(tf.expand_dims({condition}, 1), {x}, {y})",
     "tf.nn.dropout": "tf.nn.dropout({x}, rate=1 - {keep_prob})",
     "tf.nn.softmax_cross_entropy_with_logits": (
         "tf.nn.softmax_cross_entropy_with_logits(tf.stop_gradient({labels}), {logits})"
@@ -44,14 +44,16 @@ def in_source(file: str, text: str, signs: list[str]) -> Iterator[Fact]:
             if _applies(name, entry, arguments, signs):
                 seen.add(entry.trap)
                 spelling = _spelling(name, entry, arguments, signs)
-                yield _trap(name, entry.trap, spelling, f"{file}:{call.lineno}")
+                is_moot = entry.port and "fused batch norm" not in signs  # what the port is for
+                trap = _first_sentence(entry.trap) if is_moot else entry.trap
+                yield _trap(name, trap, spelling, f"{file}:{call.lineno}")
 
 
 def of_optimizer(optimizer: Fact, has_schedule: bool) -> Iterator[Fact]:
     """Keras's own optimizer where that is exact, and else the port."""
     name = f"tf.train.{optimizer.details['class'].removesuffix('Optimizer')}Optimizer"
     entry, is_sparse = lookup(name), optimizer.details.get("sparse")
-    if not (entry and entry.trap and entry.port):
+    if optimizer.details.get("keras") or not (entry and entry.trap and entry.port):
         return
     if "Momentum" in name and not (has_schedule or is_sparse):
         return
@@ -62,10 +64,13 @@ def of_optimizer(optimizer: Fact, has_schedule: bool) -> Iterator[Fact]:
             k: v for k, v in entry.defaults.items() if k not in settings
         }
     told = ", ".join(f"{k}={v}" for k, v in settings.items() if v is not None)
-    sentences = entry.trap.split(". ")
-    trap = ". ".join(sentences if is_sparse else sentences[:1]).removesuffix(".") + "."
+    trap = entry.trap if is_sparse else _first_sentence(entry.trap)
     spelling = f"{entry.native if is_exact else entry.port}({told})"
     yield _trap(name, trap, spelling, optimizer.location)
+
+
+def _first_sentence(text: str) -> str:
+    return text.partition(". ")[0].removesuffix(".") + "."
 
 
 def _trap(name: str, trap: str, spelling: str, location: str | None) -> Fact:
@@ -80,6 +85,8 @@ def _applies(name: str, entry: Name, arguments: dict[str, str], signs: list[str]
         return _NEEDS_ARGUMENT[name] in arguments
     if name in _MOOT_WITH_ARGUMENT:
         return _MOOT_WITH_ARGUMENT[name] not in arguments
+    if entry.kind == "collection":
+        return ".losses." in name
     if entry.kind == "rnn":
         return "lstm" in signs
     if entry.kind == "loss" and "weights" in entry.trap:
@@ -117,8 +124,15 @@ def _arguments(call: ast.Call, entry: Name, name: str) -> dict[str, str]:
     names = [word.partition("=")[0] for word in known.split() if word != "|"]
     names += map(str, range(len(call.args)))
     given = [*zip(names, call.args), *((each.arg, each.value) for each in call.keywords)]
-    texts = {key: ast.unparse(value) for key, value in given if key}
-    return {key: text if len(text) <= _LONGEST_ARGUMENT else "..." for key, text in texts.items()}
+    return {key: _text(value) for key, value in given if key}
+
+
+def _text(argument: ast.expr) -> str:
+    """Safe to put beside an operator."""
+    text = ast.unparse(argument)
+    if len(text) > _LONGEST_ARGUMENT:
+        return "..."
+    return f"({text})" if isinstance(argument, ast.BinOp | ast.Compare | ast.IfExp) else text
 
 
 def _calls(text: str) -> Iterator[tuple[str, ast.Call]]:

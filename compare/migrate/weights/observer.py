@@ -6,6 +6,7 @@ be read, which is when the given value is put there.
 
 from __future__ import annotations
 
+import sys
 from dataclasses import replace
 from typing import Any, Callable, Iterable, Mapping, Sequence
 
@@ -62,6 +63,7 @@ class Observer:
         self._session: Any = None  # of the latest run, and what it was fed
         self._feeds: dict[Any, Any] = {}
         self._names: dict[int, str] = {}
+        self._named: set[Tracked] = set()  # that those have been looked up for
         self._exported: list[Exported] = []
 
     def install(self, patches: Patches) -> None:
@@ -83,6 +85,11 @@ class Observer:
 
     def finish(self) -> None:
         """Called while the program's objects are still alive."""
+        # The script's frames are gone, so its global names are looked up from a new one.
+        scope = vars(sys.modules["__main__"])
+        self._names.update(eval("names()", scope, {"names": frames.python_names}))
+        for variable in self._variables:
+            variable.call_it(self._names.get(variable.python_id))
         if self._request.export:
             given = [variable for variable in self._variables if variable.id in self._values]
             self._load(given)
@@ -99,6 +106,9 @@ class Observer:
     def _before_reading(self, before: Any, tracker: Tracker, variables: Iterable[Tracked]) -> None:
         variables = list(variables)
         before(tracker, variables)
+        if not self._named.issuperset(variables):
+            self._named.update(variables)
+            self._names = {**frames.python_names(), **self._names}
         self._load(variable for variable in variables if not self._variables[variable])
 
     def _wrote(self, wrote: Any, tracker: Tracker, writes: Sequence[Write], *args: Any) -> None:
@@ -145,9 +155,6 @@ class Observer:
         results, inputs = values[:count], [np.asarray(value) for value in values[count:]]
         if self._batch:
             results = self._with_other_batch(outputs, inputs)
-        self._names.update(frames.python_names())
-        for variable in outputs.variables:
-            variable.call_it(self._names.get(variable.python_id))
         found = places(_behind(outputs))
         variables = [
             replace(v.describe(), place=found.get(v), trained=v.trainable, used=True)

@@ -15,9 +15,9 @@ _MOST_LEFT_BEHIND = 12
 def describe(transfer: Transfer, output: Path) -> str:
     gap, moved = transfer.gap, transfer.moved
     summary = (
-        f"Wrote {counted(len(moved), 'variable')} ({counted(transfer.values, 'value')}) to {output}."
-        f" On the first batch the two programs' outputs differ by {gap.observed:.2g}, where "
-        f"rounding allows {gap.allowed:.2g}."
+        f"Wrote {counted(len(moved), 'variable')} ({counted(transfer.values, 'value')}) to "
+        f"{output}. On the first batch the two programs' outputs differ by {gap.observed:.2g}, "
+        f"where rounding allows {gap.allowed:.2g}."
     )
     rows = [("the rewrite's", "is the checkpoint's"), *list(moved.items())[:_MOST_ROWS]]
     width = max(len(name) for name, _ in rows)

@@ -1,4 +1,4 @@
-"""Pairs the two programs' variables, tries the checkpoint in both, and only then writes the file."""
+"""Pairs the programs' variables, tries the checkpoint in both, and only then writes the file."""
 
 import contextlib
 import tempfile
@@ -109,7 +109,7 @@ def move_weights(
 
 def _pairings(old: Script, new: Script, options: Options) -> Iterator[_Pairing]:
     """The likeliest pairing, and then any other that a check would find."""
-    with Passes(old, new, options, Setup()) as passes:
+    with contextlib.closing(Passes(old, new, options, Setup())) as passes:
         run = passes.run("pairing the variables", patient=True)
     _refuse_crash(old, run.legacy.end, legacy=True)
     _refuse_crash(new, run.eager.end, legacy=False)
