@@ -172,6 +172,9 @@ def with_mistake(case):
         mistake = "rate"
     if mistake == "penalty" and (adaptive or case.x_scale != 1 or case.y_scale != 1):
         mistake = "targets"
+    # Adam's first step shows only the gradient's signs, which these two may leave as they were.
+    if mistake in ("columns", "keep for rate") and case.optimizer == "adam":
+        case = replace(case, optimizer="rmsprop")
     needs = {
         "start constant": {"zero_start": True, "model": "linear"},
         "start mean": {"zero_start": False},

@@ -8,6 +8,7 @@ A folder holds legacy.py, correct rewrites good*.py, mistaken ones bad*.py, and 
     cause            the kind of bad.py's first cause; `also_fair` lists others that describe it
     second_cause     the kind of a second mistake
     first_step       the first update that differs, or 0 for the start
+    seen_by          for a mistake that begins below rounding, the last update that may be named
     words            what the first cause or its fix has to say
     detail           the mistake, for the reader
 
@@ -82,7 +83,9 @@ def test_a_correct_rewrite_is_equivalent(path, result):
 def test_a_mistake_is_found_and_named(path, result):
     case = read_case(path)
     label = case if path.name == "bad.py" else case[path.name]
-    assert (result.verdict, result.first_difference) == ("different", label["first_step"]), result
+    assert result.verdict == "different", result
+    earliest = label["first_step"]
+    assert earliest <= result.first_difference <= label.get("seen_by", earliest), result
     first, *others = result.causes
     assert first.kind in [label["cause"], *label.get("also_fair", [])], result
     for words in label.get("words", []):
