@@ -329,7 +329,9 @@ def rewrite(case):
         rows = next(batches)
         step(tf.constant(data_x[rows]), tf.constant(data_y[rows]))
         if update == SAVE_AFTER:
-            saved = checkpoint.write("./saved") if case.checkpoints else [*map(np.array, weights)]
+            saved = (
+                checkpoint.write("./saved") if case.checkpoints else [w.numpy() for w in weights]
+            )
         if update == ASSIGN_AFTER and case.midway == "shrink":
             for weight in weights:
                 weight.assign(weight.numpy() * (0.55 if mistake == "shrink factor" else 0.5))
