@@ -106,6 +106,12 @@ def test_ports_are_imported_only_where_keras_differs(rewrites):
         ("y = tf.where(x[:, 0] > 0, x, -x)", "tf.where((x[:, 0] > 0)[:, None], x, -x)"),
         ("y = tf.div(tf.to_int32(x), 2)", "tf.math.floordiv(tf.cast(x, tf.int32), 2)"),
         ("y = tf.div(x, 2)", "tf.divide(x, 2)"),
+        ("y = tf.polygamma(x, x)", "tf.math.polygamma(x, x)"),
+        (
+            "class M:\n    def __init__(self):\n        self._y = x + 1\n"
+            "    @property\n    def y(self):\n        return self._y\nm = M()\ny = m.y * 2",
+            "_y = x + 1",
+        ),
         ("y = tf.reduce_sum(x, reduction_indices=1, keep_dims=True)", "axis=1, keepdims=True"),
         ("y = tf.nn.in_top_k(x, [0, 1, 0], 1)", "tf.math.in_top_k([0, 1, 0], x, 1)"),
         ("y = x * tf.get_variable('w', [2])", "keras.initializers.GlorotUniform()([2])"),

@@ -177,6 +177,9 @@ _OPERATIONS = {
         )
         for verb in ("update", "add", "sub")
     },
+    "tf.train.checkpoint_exists": _call(
+        "checkpoint_prefix", 'tf.io.gfile.exists({checkpoint_prefix} + ".index")'
+    ),
     "tf.train.global_step": _call("global_step_tensor", "int({global_step_tensor})"),
     "tf.nn.xw_plus_b": _call("x weights biases name", "tf.matmul({x}, {weights}) + {biases}"),
     "tf.nn.relu_layer": _call(

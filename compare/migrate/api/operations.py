@@ -75,6 +75,11 @@ def with_defaults(node: Node, entry: Name) -> dict[str, Node]:
 def _translate(program: Program, statement: Statement, node: Node) -> Node:
     if isinstance(node, cst.Attribute) and node.attr.value == "value":
         return node.value if program.fact(node.value).first.get("type") == "Dimension" else None
+    if isinstance(node, cst.Attribute) and node.attr.value == "name":  # eager tensors have none
+        literal = program.fact(node).literal
+        return (
+            syntax.parse(literal) if literal and program.kinds(node.value) == {"constant"} else None
+        )
     if entry := entry_for(node, "function", "initializer", "loss", "resize", "placeholder"):
         given = with_defaults(node, entry)
         special = _SPECIAL.get(syntax.called(node)) or _SPECIAL.get(entry.kind)
@@ -110,6 +115,8 @@ def _renamed(program: Program, node: Node) -> Node:
     """A name that is not called, as in `activation=tf.log`, or that lies in a moved module."""
     name = syntax.dotted(node)
     entry = names.lookup(name)
+    if not entry and name in program.run.missing and (moved := program.run.missing[name]):
+        return syntax.parse(moved)
     if name.startswith("tf.GraphKeys."):
         return syntax.parse(f'"{node.attr.value.lower()}"')
     if entry and entry.kind == "optimizer":  # whoever calls it will give TF1's arguments

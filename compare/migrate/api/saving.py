@@ -99,7 +99,10 @@ class _Saving:
                 statement, "Some variables that this saves are out of reach. Pass them in."
             )
         sources = [place.source for place in places]
-        if not self._given(node):
+        everything = re.search(
+            r"Saver\((var_list=)?tf\S*(global|all)_variables\(\)", self.program.original
+        )
+        if everything or not self._given(node):
             sources += _optimizers(self.program, statement)
         if self.several:  # another Saver may know the same variables under other Python names
             return syntax.parse(f"tf.train.Checkpoint(state=[{', '.join(sources)}])")

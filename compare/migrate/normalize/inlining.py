@@ -9,7 +9,7 @@ import dataclasses
 import libcst as cst
 
 from ..tree import syntax
-from ..tree.definitions import Definitions, assigned, binds, reads
+from ..tree.definitions import Definitions, assigned, binds, is_reference, reads
 from ..tree.program import RUN, Program, Statement, comment, has_run
 from ..tree.syntax import Node
 from .sessions import drop_parameters, settle_branch
@@ -23,6 +23,7 @@ _MOST_ROUNDS = 200  # recursion would otherwise be written out for ever
 
 
 def gather(program: Program) -> None:
+    _see_through_properties(program)
     for _ in range(_MOST_ROUNDS):
         definitions = Definitions(program)
         if not any(_improve(definitions, function) for function in program.functions()):
@@ -34,6 +35,26 @@ def gather(program: Program) -> None:
         _unroll_comprehension(program, statement)
         _split_tuples(program, statement)
     _see_through_containers(program)
+
+
+def _see_through_properties(program: Program) -> None:
+    """`model.cost` is `model._cost`, where a property does no more than return that tensor."""
+    hidden = {}
+    for function in (each for each in program.functions() if each.body):
+        result, decorators = function.body[-1].value, function.node.decorators
+        alone = len([each for each in function.body if not _is_docstring(each)]) == 1
+        is_property = [syntax.code(each.decorator) for each in decorators] == ["property"]
+        if is_property and alone and syntax.dotted(result) and program.is_deferred(result):
+            hidden[function.name] = syntax.last_name(result)
+            function.replace([])
+
+    def reveal(_: Statement, node: Node) -> Node:
+        known = isinstance(node, cst.Attribute) and node.attr.value in hidden
+        if known and is_reference(program, node):
+            return node.with_changes(attr=cst.Name(hidden[node.attr.value]))
+        return None
+
+    program.edit_all(reveal)
 
 
 def _improve(definitions: Definitions, function: Statement) -> bool:

@@ -211,8 +211,8 @@ def _is_plumbing(program: Program, statement: Statement) -> bool:
 def _drop(program: Program, statement: Statement) -> None:
     statement.above = _without_remark(statement.above)
     resets = program.run.during(program.fact(statement.value), "reset")
-    if syntax.called(statement.value) == RUN and resets:
-        ids = sorted({each for group in resets for event in group for each in event["ids"]})
+    ids = sorted({each for group in resets for event in group for each in event["ids"]})
+    if syntax.called(statement.value) == RUN and ids:
         statement.node = cst.Expr(program.mark(syntax.call(RESET, []), "plain", ids=ids))
         return
     value = statement.value

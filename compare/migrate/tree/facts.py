@@ -61,7 +61,7 @@ class Run:
 
     events: list[Event] = field(default_factory=list)
     variables: dict[int, Sample] = field(default_factory=dict)
-    missing: list[str] = field(default_factory=list)  # names that TensorFlow 2 lacks
+    missing: dict[str, str | None] = field(default_factory=dict)  # from TF2; and where they went
     other_files: list[str] = field(default_factory=list)  # the user's, that use TensorFlow
     reached: set[int] = field(default_factory=set)  # the lines that ran within the checked updates
     moves_statistics: bool = False  # whether any run updated those of batch normalization

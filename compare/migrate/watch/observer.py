@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import builtins
 import collections
+import functools
 import inspect
 import itertools
 import json
@@ -26,6 +27,7 @@ from .values import Values, ancestors, is_variable
 _FILE = "<watched script>"
 _MOST_SAMPLES = 40  # of one expression: more than the layers that one helper is likely to build
 _WRITES = ("Apply", "Assign", "Scatter")  # in the type of any operation that changes a variable
+_MODULES = ("math", "linalg", "random", "io", "strings", "sparse", "signal", "debugging", "nn")
 v1 = tf.compat.v1
 
 
@@ -48,7 +50,13 @@ def watch(program: Callable[[], Any], job: Job, send: Callable[[Any], Any]) -> N
         except Exception as raised:
             error = f"{type(raised).__name__}: {raised}".splitlines()[0].rstrip(".:")
     missing = [name for name in order["names"] if _has(v1, name) and not _has(tf.compat.v2, name)]
-    send({**observer.report(), "missing": missing, "other_files": _other_files(namespace)})
+    send(
+        {
+            **observer.report(),
+            "missing": {name: _moved_to(name) for name in missing},
+            "other_files": _other_files(namespace),
+        }
+    )
     # Loops that were cut short may well upset the code after them.
     send(End(error=None if observer.is_late() else error))
 
@@ -74,6 +82,16 @@ def _has(found: Any, name: str) -> bool:
     for part in name.split(".")[1:]:
         found = getattr(found, part, None)
     return found is not None
+
+
+def _moved_to(name: str) -> str | None:
+    """TF2's name for the very same function, if it has only changed module."""
+    old = functools.reduce(getattr, name.split(".")[1:], v1)
+    for module in _MODULES:
+        for key, value in vars(getattr(tf.compat.v2, module)).items():
+            if value is old and not key.startswith("_"):
+                return f"tf.{module}.{key}"
+    return None
 
 
 def _other_files(namespace: dict[str, Any]) -> list[str]:
@@ -105,6 +123,8 @@ class Observer:
         self._starts: dict[tuple[int, ...], set[int]] = {}  # the variables that a run initializes
         self._initialized: set[int] = set()  # variables that have been initialized
         self._trained: set[int] = set()  # and that training may have changed since
+        self._reads: dict[tuple[int, ...], set[int]] = {}  # and those that it reads
+        self._resets: list[tuple[dict[str, Any], set[int]]] = []
         self._saved: set[str] = set()
         self._in_optimizer = False
 
@@ -176,11 +196,11 @@ class Observer:
             frame = frame.f_back  # type: ignore[assignment]
         return [node for node, _ in reversed(found)], [serial for _, serial in reversed(found)]
 
-    def _note(self, what: str, **details: Any) -> None:
+    def _note(self, what: str, **details: Any) -> dict[str, Any]:
         """Records an event, unless it repeats an earlier one at the same place."""
         stack, serials = self._stack()
         event = {"what": what, "stack": stack, **details}
-        self._events.setdefault(repr(event), {**event, "serials": serials})
+        return self._events.setdefault(repr(event), {**event, "serials": serials})
 
     def _run(
         self, run: Any, session: Any, fetches: Any, feed_dict: Any = None, *a: Any, **k: Any
@@ -193,10 +213,13 @@ class Observer:
             needed = ancestors(each for each in wanted if starts[each] is None)
             values.fetched.update(needed)
             self._trains[key] = any(word in op.type for op in needed for word in _WRITES)
+            self._reads[key] = values.read_by(needed)
             self._starts[key] = {each for found in starts.values() for each in found or []}
         again = self._starts[key] & self._trained
-        if again:
-            self._note("reset", ids=sorted(again))
+        if again and len(self._resets) < _MOST_SAMPLES:
+            self._resets.append((self._note("reset", ids=[], of=sorted(again)), again))
+        for event, pending in self._resets:  # a new start matters only if something reads it
+            event["ids"] = sorted({*event["ids"], *(pending & self._reads[key])})
         self._initialized |= self._starts[key]
         if self._trains[key]:
             self._trained |= self._initialized

@@ -71,6 +71,9 @@ class Values:
     def variables(self) -> list[dict[str, Any]]:
         return [{**self.describe(v), "graph": self.id(v.graph)} for v in self._variables.values()]
 
+    def read_by(self, operations: set[Any]) -> set[int]:
+        return {self.id(each) for each in self._variables.values() if each.op in operations}
+
     def _initializers(self) -> dict[Any, int]:
         return {variable.initializer: self.id(variable) for variable in self._variables.values()}
 
