@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .errors import InputError
 from .files import refuse_unwritable
 from .report.terminal import printable, progress_line, show
 
@@ -109,7 +110,10 @@ def weights(options: Namespace) -> int:
     from .migrate.weights.text import describe, wrap
     from .migrate.weights.transfer import Mismatch, move_weights
     from .run.script import Script
+    from .trace.recording import is_recording
 
+    if is_recording(options.old):
+        raise InputError(f"{options.old} is a recording. Moving weights needs the script itself.")
     with contextlib.ExitStack() as stack:
         sides = []
         for path, legacy, args, python in [

@@ -157,6 +157,19 @@ def test_a_slip_is_found_at_its_line(explain, right, wrong, kind, line):
     assert slip.details["kind"] == kind and slip.location.endswith(f"old.py:{line}")
 
 
+def test_no_keras_schedule_is_offered_for_a_rate_that_stands_still(network, explain):
+    assert "schedules.ExponentialDecay(" in describe(network)
+    assert "schedules" not in describe(explain(NETWORK.replace(", global_step=step", "")))
+
+
+def test_a_step_by_hand_is_told_as_its_formula(explain):
+    step = "w.assign_sub(0.1 * tf.matmul(h, h, transpose_a=True))"
+    lines = UNROLLED.replace("220", "1").splitlines()
+    found = explain("\n".join([*lines[:6], f"train = {step}", *lines[7:]]))
+    assert told(found, "optimizer") == [(7, "by hand: w -= 0.1 * matmul(h, h, transpose_a=True)")]
+    assert found.exhibits.graph[-1].inputs == ["mul", "w"]
+
+
 def test_the_graph_has_a_box_for_each_layer_and_none_for_scalars(network):
     boxes = {node.name: node for node in network.exhibits.graph}
     assert boxes["dense"].inputs == ["mul", "dense/kernel, bias"]

@@ -90,6 +90,15 @@ def predict(h):
     return h @ kernels[2] + biases[2]
 predict(xs[20:27].reshape(-1, 24))
 """
+TAPE = (
+    PLAIN.rpartition("predict(")[0]
+    + """\
+with tf.GradientTape() as tape:
+    loss = tf.reduce_mean(predict(xs[:16].reshape(-1, 24)) ** 2)
+for variable, gradient in zip(kernels + biases, tape.gradient(loss, kernels + biases)):
+    variable.assign_sub(gradient / 10)
+"""
+)
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +128,7 @@ def move(folder):
         def move(name, rewrite, output, checkpoint=None, **options):
             paths[0].write_text((folder / f"{name}.py").read_text())
             paths[1].write_text(DATA + rewrite)
-            return move_weights(old, new, checkpoint or folder / name, output, updates=2, **options)
+            return move_weights(old, new, checkpoint or folder / name, output, updates=1, **options)
 
         yield move
 
@@ -155,27 +164,43 @@ def test_plain_variables_that_never_train_go_to_an_npz_by_name(folder, move, tmp
 
 
 def test_a_rewrite_that_trains_differently_still_gets_its_weights(move, tmp_path):
-    rewrite = keras_rewrite("dense").replace('"adam"', '"sgd"').replace("=16, shuffle=False", "=10")
-    moved = move("dense", rewrite, tmp_path / "w.weights.h5")
+    moved = move("dense", TAPE.replace("xs[:16]", "xs[[40, 3, 21]]"), tmp_path / "w.npz")
+    assert moved.notes == ["Both were given the rewrite's first batch."]
     assert (len(moved.moved), moved.values) == (6, 24 * 5 + 5 + 5 * 5 + 5 + 5 * 3 + 3)
 
 
 @pytest.mark.parametrize(
-    ("name", "right", "wrong", "said"),
+    ("right", "wrong", "said"),
     [
-        ("dense", "(5, 'tanh'), Drop", "(5, 'relu'), Drop", "outputs on the first batch differ"),
-        ("dense", "fit(xs", "fit(xs / 2", "not given the same data"),
-        ("dense", "Dense(3)", "Dense(3, use_bias=False)", r"no partner for .*dense_2/bias \[3\]"),
+        ("tf.tanh", "tf.nn.relu", r"outputs on the first batch differ by \d"),
+        ("xs[:16]", "0.5 * xs[:16]", "not given the same data"),
+        (
+            "(5, 5), (5, 3)",
+            "(5, 7), (7, 3)",
+            r"no partner for the original's dense_1/kernel \[5, 5",
+        ),
     ],
 )
-def test_another_model_is_refused_and_the_earlier_file_kept(
-    move, tmp_path, name, right, wrong, said
-):
-    output = tmp_path / "w.weights.h5"
+def test_another_model_is_refused_and_the_earlier_file_kept(move, tmp_path, right, wrong, said):
+    output = tmp_path / "w.npz"
     output.write_bytes(b"earlier")
     with pytest.raises(Mismatch, match=said):
-        move(name, keras_rewrite(name).replace(right, wrong), output)
+        move("dense", TAPE.replace(right, wrong), output)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"earlier"]
+
+
+def test_one_of_several_models_is_written_by_name(move, tmp_path):
+    rewrite = (
+        "import keras\nfrom keras.layers import Dense\n"
+        "body = keras.Sequential([Dense(5, 'tanh'), Dense(5, 'tanh')])\n"
+        "head = keras.Sequential([Dense(3)])\n"
+        "body.build((None, 24)), head.build((None, 5))\n"
+        "head(body(xs.reshape(-1, 24)))\n"
+    )
+    with pytest.raises(InputError, match="Choose one of (body, head|head, body) with --model"):
+        move("dense", rewrite, tmp_path / "w.weights.h5")
+    moved = move("dense", rewrite, tmp_path / "w.weights.h5", model="head")
+    assert sorted(moved.moved.values()) == ["dense_2/bias", "dense_2/kernel"]
 
 
 def test_the_checkpoint_of_another_model_is_refused(folder, move, tmp_path):

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from typing import Any
 
+from . import frames
 from .flow import Node, is_float, rank
 
 _MOST_BOXES = 40  # of each role: about three screens
@@ -22,6 +23,11 @@ def picture(
         return None
     boxes = _boxes(_worth_drawing(forward, losses))
     names = {node: _name(box) for box in boxes for node in box}
+    known = frames.python_names()
+    for node in names:  # `x` says more than `Placeholder_1`
+        own = known.get(id(node.outputs[0])) if names[node].startswith("Placeholder") else None
+        if own and own not in names.values() and [node] in boxes:
+            names[node] = own
     drawn = []
     for box in boxes:
         taken = (names.get(_shown(edge.node)) for node in box for edge in node.operands)
@@ -95,7 +101,8 @@ def _name(box: list[Node]) -> str:
     if len(box) == 1:
         return last
     if box[0].variable and shared:
-        return f"{shared[-1]}/{', '.join(node.op.name.rpartition('/')[2] for node in box)}"
+        parts = [node.op.name.rpartition("/")[2] for node in box]
+        return f"{shared[-1]}/{', '.join(parts) if len(parts) == 2 else parts[0] + ', ...'}"
     is_scope = all(node.op.name.startswith(f"{last}/") for node in box[:-1])
     return last if is_scope else shared[-1] if shared else f"{first} to {last}"
 

@@ -104,6 +104,11 @@ def _explain(name: str, source: Source, messages: list[Any]) -> Explanation:
         facts += traps.of_optimizer(optimizer, has_schedule)
     for file, code in (study.sources or {source.path: source.text}).items():
         facts += traps.in_source(file, code, study.signs)
+    # No Keras schedule matches one that stands still.
+    stalled = {fact.location for fact in facts if fact.details.get("kind") == "decay"}
+    facts = [
+        f for f in facts if not (f.location in stalled and "schedules" in str(f.details.get("tf2")))
+    ]
     unique = {_gist(fact): _relative(fact) for fact in facts}
     notes = [f"It failed after {counted(updates)}: {end.error}"] * bool(end.error)
     notes += [end.obstacle] if end.obstacle else []

@@ -57,7 +57,8 @@ class Slips:
                 yield (
                     (
                         f"The rate never decays: nothing advances {self._formulas.of_value(step)}. "
-                        "`minimize` does that only when it is passed as global_step."
+                        "`minimize` does that only when it is passed as global_step. A rewrite "
+                        "matches with a constant rate."
                     ),
                     call.location,
                 )

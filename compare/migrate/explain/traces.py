@@ -66,7 +66,8 @@ def _start(variable: Variable, values: np.ndarray | None, family: str | None) ->
     if values is None or origin.kind == events.UNKNOWN:
         return "start not recorded"
     drawn = {events.DRAWN: "drawn", events.UNSURE: "from NumPy, perhaps drawn"}.get(origin.kind)
-    if not np.ptp(values) and not (drawn and values.size == 1):
+    is_round = np.isclose(values.flat[0], float(f"{values.flat[0]:.3g}"), rtol=EPS32, atol=0)
+    if not np.ptp(values) and (values.size > 1 or is_round or not drawn):
         return f"starts at {values.flat[0]:.6g}"
     if values.size <= _MOST_VALUES:
         return drawn or f"starts at {', '.join(f'{each:.6g}' for each in values.flat)}"

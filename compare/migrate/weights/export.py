@@ -26,9 +26,11 @@ def export(request: Request, given: list[Tracked], every: list[Tracked], names: 
             each for each in models if request.model in (names.get(id(each[0])), each[0].name)
         ]
     else:
-        chosen = [each for each in models if {v for v in given if v.trained} <= set(each[1])]
+        weights = {v for v in given if v.trained} or {v for v in given if v.trainable}
+        chosen = [each for each in models if weights <= set(each[1])]
     if not chosen:
-        return Exported(problem=_no_model(request, [names.get(id(m), m.name) for m, _ in models]))
+        named = [names[id(model)] for model, _ in models if id(model) in names]
+        return Exported(problem=_no_model(request, named or [model.name for model, _ in models]))
     # Of those that hold the most of the checkpoint, the one that the script has a name for.
     model, held = max(
         chosen, key=lambda each: (len(set(each[1]) & set(given)), id(each[0]) in names)

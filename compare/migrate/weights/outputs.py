@@ -46,9 +46,13 @@ def gap(old: Forward, new: Forward) -> Gap | None:
     return None
 
 
+def have_the_same_batch(old: Forward, new: Forward) -> bool:
+    return bool(_rows(old)) and _rows(old) == _rows(new)
+
+
 def share_an_input(old: Forward, new: Forward) -> bool:
-    """Whether some example is in both batches. Rows that repeat, like a zero state, say nothing."""
-    return not _rows(old).isdisjoint(_rows(new))
+    """Whether some example is in both batches. A constant, like a zero state, says nothing."""
+    return not set(_rows(old)).isdisjoint(_rows(new))
 
 
 def _candidates(side: Forward, later_too: bool) -> Iterator[tuple[np.ndarray, int]]:
@@ -76,6 +80,6 @@ def _row_size(output: np.ndarray) -> int:
     return output.shape[-1] if output.ndim > 1 else 1
 
 
-def _rows(side: Forward) -> set[bytes]:
+def _rows(side: Forward) -> list[bytes]:
     batches = [each.astype(np.float32) for each in side.inputs if each.ndim and each.size]
-    return {row.tobytes() for batch in batches if np.ptp(batch) > 0 for row in batch}
+    return [row.tobytes() for batch in batches if np.ptp(batch) > 0 for row in batch]

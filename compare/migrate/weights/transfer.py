@@ -98,6 +98,8 @@ def move_weights(
         file.write(exported.content.data)
     links = [link for link in links if link.id in exported.names]
     partners = {key for link in links for key in link.partners}
+    if any(link.reorders_features for link in links):
+        notes.append("The rewrite takes its features in another order, and the weights follow it.")
     return Transfer(
         {exported.names[link.id]: str(link.source) for link in links},
         sum(values[link.id].size for link in links),
@@ -205,7 +207,7 @@ class _Trial:
         )
         old, _ = _first_pass(self._old, asked, updates[0])
         gap, notes = outputs.gap(old, new), []
-        if not (gap and gap.is_rounding):
+        if not ((gap and gap.is_rounding) or outputs.have_the_same_batch(old, new)):
             if not all(updates) or self._have_the_same_data(asked, new):
                 batch = self._save("batch", {f"{i:04}": x for i, x in enumerate(new.inputs)})
                 old, _ = _first_pass(self._old, replace(asked, batch=batch), updates[0])
