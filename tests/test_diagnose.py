@@ -143,6 +143,20 @@ def test_another_route_to_the_same_value_is_passed_over():
     assert cause.detail.startswith("new.py:5 has Abs, where old.py:5 has Square")
 
 
+def test_a_layer_that_is_called_on_each_half_of_the_batch_is_passed_over():
+    def in_halves(r, h):
+        halves = [r.apply("Split", lambda a, n=n: a[n : n + 8], [h], 8) for n in (0, 8)]
+        made = [leaky(0.2)(r, half) for half in halves]
+        pooled = [r.apply("Tanh", np.tanh, [half], 9) for half in made]
+        return r.apply("ConcatV2", lambda *parts: np.vstack(parts), pooled, 10)
+
+    def whole(r, h):
+        return r.apply("Elu", np.expm1, [leaky(0.2)(r, h)], 9)
+
+    (cause,) = causes({"middle": in_halves}, gradient=OTHER, middle=whole)
+    assert cause.detail.startswith("new.py:9 has Elu, where old.py:9 has Tanh")
+
+
 def test_a_layer_is_named_although_the_losses_agree_to_rounding():
     faint = {"w2": 1e-5 * W2}
     old, new = side("old.py", **faint), side("new.py", middle=leaky(0.3), **faint)

@@ -121,7 +121,9 @@ def caller(settings: bool = True) -> Caller:
         found = {**_arguments(function), **found}
     if layer is not None:
         return Caller(_LAYERS.get(id(layer), (None, None))[1] or location(), _name(layer), found)
-    return Caller(location(), function and re.sub(r"_v\d$", "", function.f_code.co_name), found)
+    return Caller(
+        location(), function and re.sub(r"_v\d(_helper)?$", "", function.f_code.co_name), found
+    )
 
 
 def _owner(frame: FrameType) -> Any:

@@ -14,6 +14,8 @@ from .forward import first_divergence
 from .layers import has_other_settings, preparation
 from .window import Window
 
+_PREPARE = "Load and prepare the data in the same way."
+
 
 @dataclass
 class Batch:
@@ -72,6 +74,10 @@ def batch_cause(window: Window) -> Cause | None:
     cause = _other_batch(window)
     if cause and cause.kind == "batch-order" and found.is_past_a_layer:
         return None
+    has_pictures = any(each.ndim == 4 for each in window.now.old.evidence.data)
+    if cause and cause.fix == _PREPARE and has_pictures:
+        trap = "tf.image.resize samples at the centres of pixels, and TF1's resizing at corners."
+        cause = replace(cause, fix=f"{_PREPARE} If they are resized: {trap}")
     calls = [call for side in found.sides if (call := preparation(*side))]
     if cause and cause.kind == "data" and calls:
         where = " and ".join(f"{call.line}, {call}" for call in calls)
@@ -89,10 +95,12 @@ def _other_batch(window: Window) -> Cause | None:
     lone_new = [column for column in new.columns if not _among(column, old.columns)]
     if not lone_old or not lone_new:
         return None
-    for theirs in lone_new:
-        for ours in lone_old:
-            if cause := _altered(ours, theirs):
-                return cause
+    altered = [next(filter(None, (_altered(a, b) for a in lone_old)), None) for b in lone_new]
+    if first := next(filter(None, altered), None):
+        # Among many columns, one may be a scaled copy by chance.
+        if 2 * sum(bool(each and each.fix == first.fix) for each in altered) >= len(altered):
+            return first
+        return _data("the rows are the same, and their values are not", lone_old, lone_new)
     if len(lone_old) < len(old.columns):
         return _data("some of the columns are the same and others are not", lone_old, lone_new)
     if old.changes or new.changes:
@@ -170,9 +178,7 @@ def _altered(old: np.ndarray, new: np.ndarray) -> Cause | None:
 
 
 def _data(what: str, old: list[np.ndarray], new: list[np.ndarray]) -> Cause:
-    return Cause(
-        "data", f"{what}: {_samples(old, new)}", "Load and prepare the data in the same way."
-    )
+    return Cause("data", f"{what}: {_samples(old, new)}", _PREPARE)
 
 
 def _among(column: np.ndarray, columns: list[np.ndarray]) -> bool:

@@ -5,8 +5,10 @@ one that is made from it, has an equal on the other side. The forward passes div
 that does not agree although all that it takes does.
 """
 
+import functools
+import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,7 +36,13 @@ class Forward:
         for index, other in enumerate(others):
             if other.result and _tells(other):
                 self._rivals[other.result.size].append((index, other.result))
+        for members, whole in _joined(others):
+            self._rivals[whole.size] += [(index, whole) for index in members]
         self.equals = [self._find(each, lambda a, b: _equal(a, b, eps)) for each in operations]
+        for members, whole in _joined(operations):
+            equals = [i for i, rival in self._rivals[whole.size] if _equal(whole, rival, eps)]
+            for index in members:
+                self.equals[index] = self.equals[index] or equals
         met = [i for i, each in enumerate(operations) if self.equals[i] and _is_active(each)]
         self.model = self.upstream(
             i for i, each in enumerate(operations) if _is_active(each) and self.takes_weights(i)
@@ -279,6 +287,17 @@ def _is_total(forward: Forward, index: int) -> bool:
     return (
         all(each.kind in _TOTALS or _size(each) == 1 for each in later) and later[0].kind in _TOTALS
     )
+
+
+def _joined(operations: list[Operation]) -> Iterator[tuple[list[int], Fingerprint]]:
+    """What one line makes in pieces, such as time steps, the other side may make at once."""
+    groups: dict[object, dict[int, Fingerprint]] = defaultdict(dict)
+    for index, each in enumerate(operations):
+        if each.result and _is_active(each) and _tells(each) and each.result.size > 1:
+            groups[each.location, each.kind, *each.result.shape][index] = each.result
+    for group in groups.values():
+        if len(group) > 1:
+            yield list(group), functools.reduce(operator.add, group.values())
 
 
 def _reach(starts: Iterable[int], neighbours: Callable[[int], Iterable[int]]) -> set[int]:

@@ -34,7 +34,7 @@ _STATISTICS = {True: "the batch's own statistics", False: "the moving statistics
 _RECURRENT = re.compile("LSTM|GRU|RNN|rnn")
 _CROSS_ENTROPY = re.compile("cross_?entropy", re.IGNORECASE)
 _WITH_ACTIVATION = ("Dense", "Conv", "Activation", "fully_connected", "convolution")
-_REARRANGING = ("Transpose", "Reverse", "Concat", "Reshape", "Identity", "Squeeze", "ExpandDims")
+_MOVES = ("Transpose", "Reverse", "Concat", "Reshape", "Identity", "Squeeze", "ExpandDims", "Pad")
 _ACTIVATIONS = re.compile("(Leaky)?Relu6?|Elu|Selu|Tanh|Sigmoid|Soft(max|plus|sign)")
 
 
@@ -68,7 +68,17 @@ class Call:
     @property
     def settings(self) -> dict[str, Any]:
         found = {**self.operation.layer_settings, **self.operation.settings}
-        return {name.removeprefix("variance_"): value for name, value in found.items()}
+        return found if self.epsilon is None else found | {"epsilon": self.epsilon}
+
+    @property
+    def epsilon(self) -> float | None:
+        """What a normalization adds to its variance, however it is written."""
+        operations = self.forward.operations
+        near = [self.index, *self.forward.downstream(self.index)[1:2]]
+        roots = [operations[each] for each in near if operations[each].kind in ("Rsqrt", "Sqrt")]
+        added = [operations[each] for root in roots for each in root.inputs]
+        constants = [e.settings.get("constants") for e in added if e.kind.startswith("Add")]
+        return next((each[0] for each in constants if each), None)
 
     @property
     def is_recurrent(self) -> bool:
@@ -92,7 +102,7 @@ class Call:
     def __str__(self) -> str:
         is_inside = _ACTIVATIONS.fullmatch(self.kind) and self.name.startswith(_WITH_ACTIVATION)
         constants = self.operation.settings.get("constants", [])
-        if self.name in ("multiply", "truediv", "divide") and len(constants) == 1:
+        if self.name in ("multiply", "truediv", "divide", "real_div") and len(constants) == 1:
             return f"{self.name} by {shown(constants[0])}"
         return f"{self.name}'s {self.kind}" if is_inside else self.name
 
@@ -123,6 +133,13 @@ def layer_cause(window: Window) -> Cause | None:
         )
         fix = f"Look for a step or a term of the loss that the {other} lacks."
     losses = window.now.old.evidence.loss or 0, window.now.new.evidence.loss or 0
+    if found.old is None and close(*losses, t.SCALAR):
+        return Cause(
+            "loss",
+            f"the losses are equal, and the gradients are not. {calls[0].line}, {calls[0]}: only "
+            "the rewrite computes this as part of its loss, so the gradient flows through it too",
+            "If the original feeds that value, such as a target, put it through tf.stop_gradient.",
+        )
     detail += ". Until there, from the same weights and batch, the forward passes agree"
     if not close(*losses, t.SCALAR):
         detail += ". The loss is {:.6g} in the legacy program and {:.6g} in the rewrite".format(
@@ -150,11 +167,20 @@ def preparation(forward: Forward, index: int) -> Call | None:
 def _calls(found: Divergence) -> list[Call]:
     """Where layers are given different data, what made the data is to blame."""
     calls = [Call(*side) for side in found.sides]
+    if len(calls) == 2 and calls[0].is_batch_norm != calls[1].is_batch_norm:
+        return [_idle_batch_norm(call) or call for call in calls]
     if has_other_settings(found) or not all(
         call.forward.takes_weights(call.index) for call in calls
     ):
         return calls
     return [preparation(call.forward, call.index) or call for call in calls]
+
+
+def _idle_batch_norm(call: Call) -> Call | None:
+    """One just before that uses its moving statistics. They start out changing nothing."""
+    before = [Call(call.forward, each) for each in call.operation.inputs]
+    idle = [each for each in before if each.is_batch_norm and not each.uses_batch_statistics]
+    return idle[0] if idle and not call.is_batch_norm else None
 
 
 def _contrast(old: Call, new: Call) -> str:
@@ -212,7 +238,8 @@ def _settings(old: Call, new: Call) -> list[Setting]:
         return [Setting("slope", new.argument(theirs), slope, theirs)] * (not _same(slope, theirs))
     own = list(new.operation.settings) if old.kind == new.kind else []
     keys = _differing(old.operation.settings, new.operation.settings, own)
-    keys = keys or _differing(old.settings, new.settings, list(_OF_LAYERS))
+    shared = [*_OF_LAYERS, *["axis"] * (old.name == new.name and old.name.islower())]
+    keys = keys or _differing(old.settings, new.settings, shared)
     return [_setting(key, old, new) for key in keys]
 
 
@@ -284,12 +311,12 @@ def _advice(old: Call, new: Call) -> Iterator[str]:
     yield from _on_cross_entropy(old, new)
     if settings:
         yield f"Use {' and '.join(f'{e.word} {shown(e.old)}' for e in settings.values())}."
-    if old.name == "layer_norm" and new.name == "LayerNormalization":
+    if (old.name, old.kind, new.name) == ("layer_norm", "Mean", "LayerNormalization"):
         yield (
             "layer_norm covers every axis but the batch, with a gain for each channel. Use "
             "GroupNormalization(groups=1, epsilon=1e-12)."
         )
-    if old.is_recurrent and new.is_recurrent:
+    if old.is_recurrent or new.is_recurrent:
         yield "Compare the initial state, the lengths, and which output or state is used next."
     acts = [bool(_ACTIVATIONS.fullmatch(call.kind)) for call in (old, new)]
     if acts[0] and old.kind != new.kind and old.kind not in _after(new):
@@ -297,8 +324,15 @@ def _advice(old: Call, new: Call) -> Iterator[str]:
         yield f'Use the activation "{name}" there, as {old.line} does.'
     if acts[1] and old.kind in _after(new)[1:] and new.kind not in _after(old):
         yield f"Take that {new.kind} away: the original has none there."
-    if old.kind in _after(new) and new.kind in _after(old) and any(acts) or _swapped(old, new):
+    follows = old.kind != new.kind and old.kind in _after(new) and new.kind in _after(old)
+    if (follows and any(acts)) or _swapped(old, new):
         yield f"Put {old} before {new}, as the original does."
+    joins = [new.forward.operations[i] for i in _moves(new)]
+    for join in [each for each in joins if each.kind.startswith("Concat")][-1:]:
+        yield (
+            f"Compare the order of what {line(join.location)} joins. TF1's LSTM state is (c, h), "
+            "and Keras's is [h, c]."
+        )
     if old.kind == new.kind and not settings and old.forward.takes_weights(old.index):
         ours, theirs = (", ".join(_before(call)) or "nothing" for call in (old, new))
         if ours != theirs:
@@ -340,14 +374,19 @@ def _after(call: Call) -> list[str]:
     return [each.kind for each in itertools.takewhile(lambda each: each.layer in layers, later)]
 
 
-def _before(call: Call) -> list[str]:
-    """The kinds of operation that move values about just before it."""
+def _moves(call: Call) -> list[int]:
+    """The operations outside its own layer that move values about just before it."""
     operations = call.forward.operations
-    moves = call.forward.upstream(
-        [call.index], lambda i: operations[i].kind.startswith((*_REARRANGING, "Pad"))
-    )
-    moved = [operations[each] for each in sorted(moves)]
-    return [e.kind for e in moved if e.role != "weights" and e.layer != call.operation.layer]
+    moves = call.forward.upstream([call.index], lambda i: operations[i].kind.startswith(_MOVES))
+    return [
+        each
+        for each in sorted(moves)
+        if operations[each].role != "weights" and operations[each].layer != call.operation.layer
+    ]
+
+
+def _before(call: Call) -> list[str]:
+    return [call.forward.operations[each].kind for each in _moves(call)]
 
 
 def _trap(name: str) -> str:

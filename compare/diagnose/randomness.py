@@ -226,7 +226,8 @@ def _noise(forward: Forward, index: int, draw: Draw) -> Fingerprint | None:
     """A draw as an operation takes it, once it has been scaled. NumPy's is fed, like data."""
     taken = [forward.operations[each] for each in reversed(forward.prepared(index))]
     if draw.library == "numpy":
-        taken = [forward.operations[i] for i in forward.sources(index) if not forward.equals[i]]
+        lone = [forward.operations[i] for i in forward.prepared(index) if not forward.equals[i]]
+        taken = [each for each in lone if not each.inputs]
     elif any(each.kind == "Draw" and each.location == draw.location for each in taken):
         taken = [each for each in taken if each.role == "noise"]
     else:
