@@ -97,6 +97,8 @@ class Body:
             key = _spelling(value)
             if key not in chosen:
                 wanted = self.program.coined.get(value.name, value.name)
+                if value in self.function.parameters:  # tf.function warns of an underscore first
+                    wanted = wanted.lstrip("_") or wanted
                 wanted = "batch" if self.graph.is_iterator(value) else wanted
                 owner = re.sub(r"\W+", "_", value.step.instance.removeprefix("self")).strip("_")
                 taken = {
