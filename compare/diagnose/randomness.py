@@ -119,7 +119,8 @@ def _noises(window: Window, legacy: bool) -> list[Draw]:
         for each in side.evidence.operations
         if each.kind == "Draw" and each.result
     ]
-    later = {d.site for each in window.onward[1:] for d in _side(each, legacy).draws}
+    onward = [each for each in window.comparisons.values() if each.update > window.update]
+    later = {draw.site for each in onward for draw in _side(each, legacy).draws}
 
     def counts(draw: Draw) -> bool:
         if draw.library == "numpy":
@@ -180,7 +181,7 @@ def _lone_cause(window: Window, old: list[Draw], new: list[Draw]) -> Cause | Non
 
 def _lone(window: Window, draws: list[Draw], legacy: bool) -> list[Draw]:
     """One draw may stand for a series on the other side, one for each time step. So sizes count."""
-    others = [d for each in window.all for d in _side(each, not legacy).draws]
+    others = [d for each in window.comparisons.values() for d in _side(each, not legacy).draws]
     keys = {tuple(d.key) for d in others}
     lone = [d for d in draws if tuple(d.key) not in keys]
     rivals = _noises(window, not legacy)
