@@ -12,6 +12,7 @@ from .functions.writing import write_functions
 from .normalize.inlining import gather
 from .normalize.sessions import remove_sessions
 from .normalize.spelling import respell, whole_names
+from .normalize.unpacking import see_through_properties, unpack
 from .normalize.unreached import infer_unreached
 from .state.hosts import stage
 from .state.modules import make_modules
@@ -24,7 +25,9 @@ PASSES = [
     respell,
     infer_unreached,
     remove_sessions,
+    see_through_properties,
     gather,
+    unpack,
     # TF1's API, call by call.
     translate_datasets,
     expose_collections,

@@ -11,7 +11,7 @@ from ..state.variables import listing, variable
 from ..tree import syntax
 from ..tree.definitions import Definitions, is_reference
 from ..tree.facts import Event
-from ..tree.program import TAPE, Program, Statement
+from ..tree.program import TAPE, Program, Statement, has_run
 from ..tree.syntax import Node
 from .operations import entry_for, import_port, native_call
 
@@ -37,6 +37,7 @@ def _free_optimizer_names(program: Program) -> None:
 class _Training:
     def __init__(self, program: Program) -> None:
         self.program = program
+        self.held: dict[tuple[Statement | None, str], str] = {}
         self.rates: dict[int, Node] = {}  # by optimizer: a rate that the graph computes or is fed
 
     def translate(self, statement: Statement, node: Node) -> Node:
@@ -193,7 +194,17 @@ class _Training:
         return self._step(statement, node, step, given.get("global_step"))
 
     def _held(self, statement: Statement, node: Node) -> Node:
-        optimizer = self.program.named(statement, "optimizer", node.func.value)
+        optimizer = node.func.value
+        # The branches that choose how to make one operation share one name for its optimizer.
+        choice = next(
+            (b for b in reversed(statement.blocks()) if b.clauses and not has_run(b)), None
+        )
+        key = choice, syntax.dotted(statement.target)
+        if choice and not syntax.dotted(optimizer) and (name := self.held.get(key)):
+            statement.precede(self.program.assign(name, optimizer))
+            return self.program.like(cst.Name(name), optimizer)
+        optimizer = self.program.named(statement, "optimizer", optimizer)
+        self.held[key] = syntax.dotted(optimizer)
         first = self.program.run.first(self.program.fact(node), "apply")
         uses = [
             each for each in self._uses(optimizer) if each["optimizer"] == first.get("optimizer")

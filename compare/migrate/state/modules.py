@@ -67,6 +67,19 @@ def _is_state(program: Program, statement: Statement) -> bool:
     return bool(calls) and not statement.is_scope
 
 
+def _nested(statements: list[Statement]) -> list[Statement]:
+    return [each for statement in statements for each in [statement, *statement.walk()]]
+
+
+def _assigned(statements: list[Statement]) -> set[str]:
+    targets = (target for each in _nested(statements) for target in assigned(each))
+    return {target.value for target in targets if isinstance(target, cst.Name)}
+
+
+def _mentioned(statements: list[Statement]) -> set[str]:
+    return {syntax.dotted(node) for statement in statements for node in statement.nodes()}
+
+
 class _Module:
     def __init__(self, program: Program, function: Statement) -> None:
         self.program, self.function = program, function
@@ -79,60 +92,38 @@ class _Module:
         program, function = self.program, self.function
         callers = Definitions(program).callers(function)
         tensors = self._tensor_parameters(callers)
-        doc = [
-            s for s in function.body[:1] if isinstance(s.value, cst.SimpleString) and not s.target
-        ]
+        doc = [each for each in function.body[:1] if each.is_docstring]
         function.body = function.body[len(doc) :]
         self._split_blocks()
         once, lazy = self._stages(tensors)
         every_call = [each for each in function.body if each not in once]
-        read = [{syntax.dotted(n) for s in part for n in s.nodes()} for part in (once, every_call)]
+
+        # A parameter goes to `__init__`, unless it can differ between calls of one instance.
         shared = any(not program.made(call) and self._reused(call) for _, call in callers)
-        names = [
-            each.name.value for each in self.parameters if each.name.value in read[0] | read[1]
-        ]
-        rebound = {
-            syntax.dotted(t) for s in every_call for e in [s, *s.walk()] for t in assigned(e)
-        }
-        late = [n for n in names if n in tensors or n in rebound or (shared and n in read[1])]
-        early = [n for n in names if n in read[0] or n not in late]
-        held = {
-            syntax.dotted(t)
-            for s in once + lazy
-            for e in [s, *s.walk()]
-            for t in assigned(e)
-            if not e.is_loop
-        }
-        in_loops = {name for s in once for e in [s, *s.walk()] for name in e.kept}
-        held = {n for n in (held | set(early)) & read[1] - set(late) - in_loops if n.isidentifier()}
+        varying = tensors | _assigned(every_call) | (_mentioned(every_call) if shared else set())
+        used = [n for n in syntax.parameter_names(function.node) if n in _mentioned(function.body)]
+        late = [name for name in used if name in varying]
+        early = [name for name in used if name in _mentioned(once) or name not in late]
         self._call_sites(callers, early, late, bool(lazy))
 
-        stored = [
-            program.statement(f"{_attribute(name)} = {name}") for name in early if name in held
-        ]
+        # What `__call__` needs from `__init__`, or from its own first call, is kept on `self`.
+        in_loops = {name for each in _nested(once) for name in each.kept}
+        made = _assigned([each for each in _nested(once + lazy) if not each.body])
+        held = (made | set(early)) & _mentioned(every_call) - set(late) - in_loops
+        unbuilt = _assigned(lazy) & held
+        copied = held & _assigned(every_call) - unbuilt  # `__call__` goes on to assign these
+        opening = ["super().__init__()", *(f"{_attribute(n)} = {n}" for n in early if n in held)]
+        opening += [f"{_attribute(name)} = None" for name in sorted(unbuilt)]
+        copies = [program.statement(f"{name} = {_attribute(name)}") for name in sorted(copied)]
+        self._to_attributes(once, held - (set(early) - _assigned(once)))
+        self._to_attributes(every_call, held - copied)
+
         for statement in once:
             statement.above = statement.remarks
-        rebinds = {syntax.dotted(t) for s in once for e in [s, *s.walk()] for t in assigned(e)}
-        starts = [
-            program.statement(f"{n} = {_attribute(n)}")
-            for n in sorted(held & rebound - self._names(lazy))
-        ]
-        self._to_attributes(once, held - (set(early) - rebinds))
-        self._to_attributes(every_call, held - rebound | self._names(lazy) & held)
-        unbuilt = [
-            program.statement(f"{_attribute(name)} = None")
-            for name in sorted(self._names(lazy) & held)
-        ]
-        opening = [program.statement("super().__init__()"), *stored, *unbuilt]
-        init = self._method("__init__", early, opening + once)
-        call = self._method("__call__", late, starts + self._guarded(every_call, lazy))
+        init = self._method("__init__", early, [*map(program.statement, opening), *once])
+        call = self._method("__call__", late, copies + self._guarded(every_call, lazy))
         function.node = program.statement(f"class {self.name}(tf.Module):").node
-        init.above = init.above if doc else []
         function.body = [*doc, init, call]
-
-    def _names(self, statements: list[Statement]) -> set[str]:
-        every = (each for statement in statements for each in [statement, *statement.walk()])
-        return {syntax.last_name(target) for each in every for target in assigned(each)}
 
     def _tensor_parameters(self, callers: list[tuple[Statement, Node]]) -> set[str]:
         program, definitions = self.program, Definitions(self.program)
@@ -218,9 +209,8 @@ class _Module:
             is_held = isinstance(node, cst.Name) and node.value in names
             return syntax.parse(_attribute(node.value)) if is_held else None
 
-        for statement in statements:
-            for each in [statement, *statement.walk()]:
-                self.program.edit(each, promote)
+        for statement in _nested(statements):
+            self.program.edit(statement, promote)
 
     def _guarded(self, statements: list[Statement], lazy: list[Statement]) -> list[Statement]:
         body: list[Statement] = []

@@ -63,6 +63,10 @@ class Statement:
         return isinstance(self.node, cst.FunctionDef | cst.ClassDef | cst.Module)
 
     @property
+    def is_docstring(self) -> bool:
+        return isinstance(self.node, cst.Expr) and isinstance(self.value, cst.SimpleString)
+
+    @property
     def is_loop(self) -> bool:
         return isinstance(self.node, cst.For | cst.While)
 
