@@ -128,11 +128,12 @@ def test_only_the_traps_that_apply_are_told(network, explain):
     assert traps["tf.nn.dropout"] == "tf.nn.dropout(n, rate=1 - 0.75)"
     assert traps["tf.train.MomentumOptimizer"].startswith("eager.optimizers.MomentumOptimizer(")
     assert "tf.placeholder" not in traps
-    changes = NETWORK.replace("n, 0.75", "n, rate=0.25").replace("(rate, 0.9)", "(0.1, 0.9)")
+    changes = NETWORK.replace("n, 0.75", "n, rate=0.25")
     others = spellings(explain(changes.replace(', dtype="float32"', "")))
-    assert set(traps) ^ set(others) == {
-        *("tf.nn.dropout", "tf.train.MomentumOptimizer", "tf.placeholder")
-    }
+    assert set(traps) ^ set(others) == {"tf.nn.dropout", "tf.placeholder"}
+    assert "Momentum" not in " ".join(
+        spellings(explain(NETWORK.replace("(rate, 0.9)", "(0.1, 0.9)")))
+    )
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from collections import defaultdict
 from typing import Any
 
 from . import frames
-from .flow import Node, is_float, rank
+from .flow import Node, is_float, rank, variables_in
 
 _MOST_BOXES = 40  # of each role: about three screens
 _MOST_KINDS = 3  # named in a box. More are counted.
@@ -21,9 +21,11 @@ def picture(
     """A box for each layer or name scope of the forward pass, the gradients and the update."""
     if not forward:
         return None
+    known = frames.python_names()
+    for variable in variables_in(forward):
+        variable.call_it(known.get(variable.python_id))
     boxes = _boxes(_worth_drawing(forward, losses))
     names = {node: _name(box) for box in boxes for node in box}
-    known = frames.python_names()
     for node in names:  # `x` says more than `Placeholder_1`
         own = known.get(id(node.outputs[0])) if names[node].startswith("Placeholder") else None
         if own and own not in names.values() and [node] in boxes:
