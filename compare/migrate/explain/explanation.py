@@ -24,7 +24,7 @@ from .facts import TOPICS, Fact, Study
 
 UPDATES = 10  # enough for each optimizer of a GAN to take its turn, and for a batch to change
 STUDY = "explanation"  # the member of a recording that holds what the observer sent
-_NOT_RECORDED = "the layers, penalties, clipping, the schedule, and slips other than a broadcast"
+_NOT_RECORDED = "the layers, {}penalties, clipping, the schedule, or slips other than a broadcast"
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def explain_recording(recording: Recording) -> Explanation:
         return _explain(recording.name, source, messages)
     with recording.trace(Job(True, 1, evidence=[1])) as events:
         found = _explain(recording.name, source, list(events))
-    lacks = _NOT_RECORDED + ", starts, state and draws" * bool(recording.unchecked)
+    lacks = _NOT_RECORDED.format("starts, state, draws, " * bool(recording.unchecked))
     note = f"This recording does not hold {lacks}. Explain the script, or record it again."
     return replace(found, updates=1, notes=[*found.notes, note])
 

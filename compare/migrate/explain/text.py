@@ -13,6 +13,7 @@ from .facts import Fact
 
 _MOST_FACTS = 24  # of one topic
 _SHAPE = re.compile(r"(-> )?\[[-\d?, ]+\]")  # which is not broken across lines
+_CELL, _IN_WORDS = re.compile(r"^ \[(cell \d+)\]:"), r"\1, line "
 _HEADINGS = {"slips": "possible slips", "traps": "traps for a rewrite"}
 
 
@@ -35,7 +36,8 @@ def summary(found: Explanation) -> str:
     if not found.updates:
         return f"{found.name} runs to its end, and no update was seen."
     which = "all of its" if found.finished else "its first"
-    return f"{found.name}, from {which} {counted(found.updates)}. The numbers are source lines."
+    seen = f"{which} {counted(found.updates)}" if found.updates > 1 else "its first update"
+    return f"{found.name}, from {seen}. The numbers are source lines."
 
 
 def topics(found: Explanation) -> list[tuple[str, list[Fact]]]:
@@ -53,7 +55,7 @@ def sentence(found: Explanation, fact: Fact) -> str:
     if line_in_script(found, fact) or not fact.location:
         return fact.text
     place = PurePath(fact.location).name.removeprefix(PurePath(found.exhibits.source.path).name)
-    return f"{fact.text} ({place.strip()})"
+    return f"{fact.text} ({_CELL.sub(_IN_WORDS, place)})"
 
 
 def _wrap(text: str, lead: str) -> str:

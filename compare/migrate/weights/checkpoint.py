@@ -13,7 +13,7 @@ from ...trace.jobs import Job
 
 Values = dict[str, np.ndarray]
 _PART = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
-_LATEST = re.compile(rb'^model_checkpoint_path:\s*"(.*)"', re.MULTILINE)
+_LATEST = re.compile(rb'^model_checkpoint_path:\s*"([^"]*)"', re.MULTILINE)
 _DEFAULT_NAME = re.compile(r"variable[_\d]*", re.IGNORECASE)
 
 
