@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from compare.run import process
 from scripts import TF1_PYTHON, as_json, needs_tf1, source, tfparity, write_pair
 
 from compare.catalogue import DATASETS, PAIRS
 from compare.report.text import describe
 from compare.result import Result
+from compare.run import process
 
 ROOT = Path(__file__).parent.parent
 KEYS = {"name", "verdict", "updates", "first_difference", "causes", "notes", "coefficients"}

@@ -11,7 +11,7 @@ import contextlib
 import functools
 import itertools
 import threading
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Callable, Iterator
 
@@ -40,7 +40,16 @@ class Site:
     in_graph: bool = False  # its calls come in no fixed order with those of other sites
     ahead: bool = False  # it may run ahead of training, in another thread
     serial: int = 0
-    calls: Iterator[int] = field(default_factory=itertools.count)
+    iteration: tuple[int, ...] = ()  # of each TF1 loop around it
+    calls: dict[tuple[int, ...], Iterator[int]] = field(
+        default_factory=lambda: defaultdict(itertools.count)
+    )
+
+    def at(self, iteration: tuple[int, ...]) -> Site:
+        return replace(self, iteration=iteration)
+
+    def next_key(self) -> list[int]:
+        return [self.serial, next(self.calls[self.iteration]), *self.iteration]
 
 
 def generator(key: list[int]) -> np.random.RandomState:
@@ -118,7 +127,9 @@ class Draws:
     def finish(self, earlier: str) -> list[list[int]]:
         """Reports the graph's draws in the order in which it was built, and returns their keys."""
         held, self._held, self.phase = self._held or [], None, earlier
-        for draw in sorted(held, key=lambda draw: draw.site if self.job.legacy else 0):
+        if self.job.legacy:
+            held.sort(key=lambda draw: (draw.site, draw.key[3:]))  # then by iteration
+        for draw in held:
             self._report(draw)
         return [draw.key for draw in held]
 
@@ -200,16 +211,14 @@ class Draws:
 
     def _choose(self, draw: Draw, site: Site) -> list[Draw]:
         if draw.phase == STARTING:
-            return [
-                replace(draw, key=[_PRIVATE, int(self.job.legacy), site.serial, next(site.calls)])
-            ]
+            return [replace(draw, key=[_PRIVATE, int(self.job.legacy), *site.next_key()])]
         if site.ahead or draw.family in ("permutation", "buffer"):
             return [self._given(self._counted(draw))]
         partners = self._partners(draw)
         if partners:
             return partners
         if site.in_graph and self.job.legacy:
-            return [replace(draw, key=[_BY_SITE, site.serial, next(site.calls)])]
+            return [replace(draw, key=[_BY_SITE, *site.next_key()])]
         return [self._counted(draw)]
 
     def _counted(self, draw: Draw) -> Draw:

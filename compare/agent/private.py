@@ -34,7 +34,6 @@ HOOKS = {
     "graph_gradients": (_PYTHON + "ops.gradients_util", None, "_GradientsHelper"),
     "new_variable": (_PYTHON + "ops.variables", "VariableMetaclass", "__call__"),
     "new_operation": (_PYTHON + "framework.ops", "Graph", "_create_op_helper"),
-    "new_loop": (_PYTHON + "ops.control_flow_ops", "WhileContext", "__init__"),
     "eager_fast_path": (_PYTHON + "pywrap_tfe", None, "TFE_Py_FastPathExecute"),
     "eager_execute": (_PYTHON + "pywrap_tfe", None, "TFE_Py_Execute"),
     "function": (_FUNCTIONS + "polymorphic_function", "Function", "__call__"),
@@ -42,6 +41,8 @@ HOOKS = {
     "function_context": (_FUNCTIONS + "function_context", None, "make_function_context"),
     "dropout": (_PYTHON + "ops.nn_ops", None, "_dropout" if TF2 else "dropout_v2"),
     "dataset_shuffle": (_PYTHON + "data.ops.dataset_ops", "DatasetV2", "shuffle"),
+    "shuffle_batch": (_PYTHON + "training.input", None, "_shuffle_batch"),
+    "shuffling_queue": (_PYTHON + "ops.data_flow_ops", None, "RandomShuffleQueue"),
     "v1_apply": (_PYTHON + "training.optimizer", "Optimizer", "apply_gradients"),
     "v1_sparse_adam": (_PYTHON + "training.adam", "AdamOptimizer", "_apply_sparse_shared"),
     "keras_apply": ("keras.src.optimizers.base_optimizer", "BaseOptimizer", "apply"),
@@ -224,8 +225,15 @@ def loop_over_iterators(patches: Patches) -> None:
     loops[tf.data.Dataset] = lambda dataset, *loop: over_iterator(iter(dataset), *loop)
 
 
-def run_in_order(loop: Any) -> None:
-    loop._parallel_iterations = 1
+def loop_counters() -> list[Any]:
+    """The first variable of each TF1 loop that is being built, outermost first, if it counts."""
+    counters, context = [], ops.get_default_graph()._get_control_flow_context()
+    while context is not None:
+        first = getattr(context, "_pivot_for_body", None)
+        if first is not None and first.dtype.is_integer and first.shape.ndims == 0:
+            counters.insert(0, tf.cast(first, tf.int64))
+        context = context.outer_context
+    return counters
 
 
 def candidates(sampler: str, tensors: list[Any]) -> Any:
@@ -282,11 +290,14 @@ def keep_for_graph(value: Any) -> None:
         graph = getattr(graph, "outer_graph", None) if graph.building_function else None
 
 
-def python_op(function: Callable[..., Any], inputs: list[Any], dtypes: list[Any]) -> list[Any]:
+def python_op(
+    function: Callable[..., Any], inputs: list[Any], dtypes: list[Any], stateful: bool = True
+) -> list[Any]:
     """tf.numpy_function, without the AutoGraph wrapper that doubles the cost of a call."""
     keep_for_graph(function)
     token = _module("ops.script_ops")._py_funcs.insert(function)
-    return tf.raw_ops.PyFunc(input=inputs, token=token, Tout=dtypes)
+    operation = tf.raw_ops.PyFunc if stateful else tf.raw_ops.PyFuncStateless
+    return operation(input=inputs, token=token, Tout=dtypes)
 
 
 def python_function(op: Any) -> Any:

@@ -6,7 +6,7 @@ A buffer that holds the whole dataset gives a plain permutation, the same as Num
 from __future__ import annotations
 
 import itertools
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -24,11 +24,26 @@ _UNFINISHED = 16  # iterations whose buffers are kept: a program may abandon any
 class Buffer:
     """One iteration over a shuffled dataset."""
 
-    def __init__(self, draws: Draws, site: Site, size: int, token: bytes | None) -> None:
+    def __init__(
+        self, draws: Draws, site: Site, size: int, token: bytes | None, capacity: int | None = None
+    ) -> None:
+        """A queue's buffer may be of any size up to its `capacity`."""
+        size = draws.job.sharing.buffers.get(str(size), size)
+        self._settings: dict[str, float] = {
+            "buffer": size,
+            **({"capacity": capacity} if capacity else {}),
+        }
         self._draws, self._site, self._token = draws, site, token
         self._size = size if size > 0 else np.inf  # TensorFlow's word for the whole dataset
         self._held: list[Any] = []
         self._source: np.random.RandomState | None = None
+
+    def push_columns(self, columns: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """`push`, with an array for each part of the elements."""
+        leaving = self.push(list(zip(*[column.copy() for column in columns])))
+        if not leaving:
+            return [column[:0].copy() for column in columns]
+        return [np.array(part, column.dtype) for part, column in zip(zip(*leaving), columns)]
 
     def push(self, elements: list[Any]) -> list[Any]:
         """Takes elements in, and returns those that come out. None going in is the end."""
@@ -39,10 +54,8 @@ class Buffer:
         if room == len(elements):
             return []
         if self._source is None:
-            size = len(self._held)
-            (draw,) = self._draws.sources(
-                self._site, "buffer", [size], {"buffer": size}, self._token
-            )
+            shape = [len(self._held)]
+            (draw,) = self._draws.sources(self._site, "buffer", shape, self._settings, self._token)
             self._source = np.random.mtrand.RandomState(generator(draw.key).randint(2**31))
         leaving = []
         for element, index in zip(
@@ -99,11 +112,8 @@ def _shuffled(dataset: Any, size: Any, tokens: Any, draws: Draws, site: Site) ->
         return [np.array(number, np.int64)]
 
     def push(number: np.ndarray, *columns: np.ndarray) -> list[np.ndarray]:
-        elements = list(zip(*[column.copy() for column in columns]))
-        leaving = (buffers[int(number)] if elements else buffers.pop(int(number))).push(elements)
-        if not leaving:
-            return [column[:0].copy() for column in columns]
-        return [np.array(part, column.dtype) for part, column in zip(zip(*leaving), columns)]
+        buffer = buffers[int(number)] if len(columns[0]) else buffers.pop(int(number))
+        return buffer.push_columns(columns)
 
     def opened(token: Any) -> Any:
         given = tf.cast(size if static_size is None else static_size, tf.int64)

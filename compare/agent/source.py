@@ -11,13 +11,16 @@ import types
 from .magics import Shell
 
 
-def run_source(path: str, seen_as: str, args: list[str], cells: list[str] | None) -> None:
+def run_source(
+    path: str, seen_as: str, args: list[str], cells: list[str] | None, **names: object
+) -> None:
     """Runs the file at `path`, or a notebook's `cells`, which are Python by now.
 
     `seen_as` is where the program believes that it is, which may be a copy of its folder.
+    `names` stand in for builtins.
     """
     main = types.ModuleType("__main__")
-    main.__file__ = seen_as
+    vars(main).update(names, __file__=seen_as)
     sys.modules["__main__"] = main
     sys.argv = [seen_as, *args]
     root = os.path.dirname(seen_as)

@@ -16,6 +16,7 @@ from typing import Any, Callable, ContextManager, Iterator
 import numpy as np
 import tensorflow as tf
 
+from ..trace.events import STARTING
 from . import private
 from .draws import Draws, Site, generator
 from .patches import Patches
@@ -69,7 +70,6 @@ class TensorFlowDraws:
         for module, name, _ in _operations({k: dict.fromkeys(v) for k, v in _UNSHARED.items()}):
             patches.wrap(module, name, functools.partial(self._repeatable, name))
         patches.wrap(*private.hook("dropout"), self._dropout)
-        patches.wrap(*private.hook("new_loop"), _in_order)
 
     def site(self, what: str) -> Site:
         eager = tf.executing_eagerly()
@@ -83,7 +83,9 @@ class TensorFlowDraws:
         function.family = family  # type: ignore[attr-defined]
         inputs = [tf.convert_to_tensor(each) for each in inputs]
         if not tf.executing_eagerly():
-            return private.python_op(function, inputs, dtypes)
+            # tf.function cannot lift out an initializer that is chained to earlier draws.
+            is_lifted = self.draws.phase == STARTING and not private.in_v1_graph()
+            return private.python_op(function, inputs, dtypes, stateful=not is_lifted)
         return [tf.constant(each) for each in function(*[np.asarray(each) for each in inputs])]
 
     def _dropout(self, original: Callable[..., Any], x: Any, rate: Any, *a: Any, **k: Any) -> Any:
@@ -144,12 +146,13 @@ class TensorFlowDraws:
         made_as = dtype if dtype in (tf.float64, tf.int64) else tf.float32
         largest = 1 - 2.0 ** -{tf.float16: 11, tf.bfloat16: 8}.get(dtype, 24)
 
-        def draw(sides: np.ndarray, token: np.ndarray, *rate: np.ndarray) -> list[np.ndarray]:
-            sides = sides.tolist()
+        def draw(sides: np.ndarray, token: np.ndarray, *more: np.ndarray) -> list[np.ndarray]:
+            sides, iteration, rate = sides.tolist(), more[:loops], more[loops:]
             if 0 in sides or (rate and not rate[0]):  # a rate of 0 keeps everything anyway
                 return [np.zeros(sides, made_as.as_numpy_dtype)]
             settings = {"rate": float(rate[0])} if rate else {}
-            values = self.draws.take(site, family, sides, settings, token.tobytes() or None)
+            here = site.at(tuple(map(int, iteration))) if loops else site
+            values = self.draws.take(here, family, sides, settings, token.tobytes() or None)
             values = np.asarray(values, made_as.as_numpy_dtype)
             return [
                 np.asarray(np.minimum(values, largest), values.dtype)
@@ -159,7 +162,9 @@ class TensorFlowDraws:
 
         with self.muted():
             shape = tf.convert_to_tensor(shape, dtype_hint=tf.int32)
-            inputs = [shape, token, *([] if rate is None else [rate])]
+            # A TF1 loop runs its iterations side by side, so they draw in no fixed order.
+            counters = [] if tf.executing_eagerly() else private.loop_counters()
+            inputs, loops = [shape, token, *counters, *[rate] * (rate is not None)], len(counters)
             result = tf.cast(
                 tf.reshape(self.call(draw, inputs, [made_as], family)[0], shape), dtype
             )
@@ -205,9 +210,3 @@ def _operations(table: dict[str, dict[str, Any]]) -> Iterator[tuple[Any, str, An
 def _shaped(tensor: Any, shape: Any) -> Any:
     tensor.set_shape(shape)
     return tensor
-
-
-def _in_order(original: Any, loop: Any, *args: Any, **kwargs: Any) -> None:
-    """A TF1 loop runs its iterations side by side, which would deal out their draws by chance."""
-    original(loop, *args, **kwargs)
-    private.run_in_order(loop)

@@ -21,6 +21,7 @@ from .functions import Functions
 from .inputs import watch_inputs
 from .numpy_draws import NumPyDraws
 from .patches import Patches
+from .queues import share_queues
 from .sessions import Sessions
 from .shuffles import share_shuffles
 from .tapes import Tapes
@@ -55,6 +56,7 @@ def watch(
         NumPyDraws(patches, draws)
         hooks = (eager.muted, eager.drew) if eager else ()
         share_shuffles(patches, TensorFlowDraws(patches, draws, *hooks))
+        share_queues(patches, draws)
         _note_lines(patches, job)
         if job.digests:
             watch_inputs(patches, files)

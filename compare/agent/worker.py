@@ -58,9 +58,8 @@ def obey(reader: IO[bytes], writer: IO[bytes]) -> None:
         ours("agent.plots").never_wait(patches)
         where = order["script"], seen_as, order["args"], order["cells"]
         legacy = [iter(receive, None)] if job.follows else []
-        ours(job.observer).watch(
-            lambda: ours("agent.source").run_source(*where), job, send, *legacy
-        )
+        run, shared_set = ours("agent.source").run_source, ours("agent.sets").SharedSet
+        ours(job.observer).watch(lambda: run(*where, set=shared_set), job, send, *legacy)
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
             stream.flush()

@@ -13,7 +13,7 @@ from .charts import charts
 from .charts.canvas import drawing
 from .labels import abridged, label
 from .terminal import printable
-from .text import facts, number, update_count
+from .text import facts, notes, number, update_count
 
 _LONGEST_TEXT = 20_000  # characters: an error can quote a whole array
 
@@ -37,9 +37,8 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters.update(number=number, label=label)
-    environment.globals.update(
-        charts=charts, graph=graph, sources=sources, facts=facts, update_count=update_count
-    )
+    environment.globals.update(charts=charts, graph=graph, sources=sources)
+    environment.globals.update(facts=facts, notes=notes, update_count=update_count)
     return environment.get_template("page.html")
 
 

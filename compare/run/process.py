@@ -106,13 +106,13 @@ class Line:
             raise TimeoutError(f"it was still running after {self._timeout:g} s (--timeout)")
 
     def _read(self, reader: IO[bytes]) -> None:
-        with reader:
+        with reader, contextlib.suppress(EOFError, OSError, ValueError):
             try:
                 read_message(reader)
                 self._began.set()
                 while self._open:
                     self._inbox.put(read_message(reader))
-            except (EOFError, OSError, ValueError):
+            finally:  # or `receive` would wait for ever
                 self._inbox.put(EOFError())
 
     def _write(self, writer: IO[bytes]) -> None:
@@ -181,6 +181,7 @@ class Interpreter:
 
     def _start(self) -> subprocess.Popen[bytes]:
         env = {**os.environ, "CUDA_VISIBLE_DEVICES": "-1", "MPLBACKEND": "agg"}
+        env["PYTHONHASHSEED"] = "0"  # or each side would order its sets in its own way
         env.pop("TF2_BEHAVIOR", None)  # importing TensorFlow 2 sets it, and 1.15 would turn eager
         env["TFPARITY_OUTPUT"] = "show" if self._show_output else "hide"
         stdin: Any = subprocess.PIPE

@@ -106,6 +106,13 @@ def _ways_to_draw(passes: Passes, examined: Pass) -> Iterator[Setup]:
         sizes = {v.size for v in examined.eager.variables if v.origin.kind == "unsure"}
         yield from [way(apart=sorted(sizes))] * bool(sizes and not sharing.apart)
         return
+    buffers = {
+        str(b.size): a.size
+        for a, b in itertools.product(old, new)
+        if a.family == b.family == "buffer" and a.size < b.size <= a.settings.get("capacity", 0)
+    }
+    if buffers:  # the legacy queue could as well have been that full
+        yield way(buffers=buffers)
     shuffles = [(a, b) for a in old for b in new if _are_shuffles(a, b)]
     if any(a.seeded and b.library == "tensorflow" for a, b in shuffles) and not sharing.given:
         yield way(given=_seeded_shuffles(passes, legacy=True))

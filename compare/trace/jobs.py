@@ -23,6 +23,7 @@ class Sharing:
     composed: int = 0  # 1: each shuffle builds on the last. -1: each undoes the last first
     skipped: int = 0  # shuffles that only the other side makes before training, or only this one
     given: list[Draw] = field(default_factory=list)  # the other side's seeded shuffles
+    buffers: dict[str, int] = field(default_factory=dict)  # sizes to take in place of its own
     one_stream: bool = False  # NumPy is seeded as it was for format 1 recordings
     apart: list[int] = field(default_factory=list)  # with one stream: the sizes of starts
 
