@@ -75,6 +75,30 @@ def scripts(folder: Path, seed: int, **workload: Any) -> tuple[Cost, Cost]:
     return ours, measure(folder, [sys.executable, "compat.py"], [sys.executable, "new.py"])
 
 
+def network(folder: Path, seed: int, name: str, *more: object) -> tuple[Cost, Cost]:
+    old, new = ([HERE / "networks" / f"{name}_{side}.py"] for side in ("old", "new"))
+    status = int("sgd" in more)
+    ours = measure(folder, [*TFPARITY, "scripts", *old, *new, "--", seed, *more], status=status)
+    return ours, measure(folder, *([sys.executable, *side, seed, *more] for side in (old, new)))
+
+
+def networks(*words: Any) -> Callable[[Path, int], tuple[Cost, Cost]]:
+    return lambda folder, seed: network(folder, seed, *words)
+
+
+def helper(folder: Path, seed: int, command: str, **workload: Any) -> tuple[Cost, Cost]:
+    """`explain`, `weights` or `migrate`, against running the scripts that it runs."""
+    write_scripts(folder, seed, updates=200, saves=command == "weights", **workload)
+    scripts = ["compat.py"] if command == "explain" else ["compat.py", "new.py"]
+    theirs = measure(folder, *([sys.executable, script] for script in scripts))
+    words = {
+        "explain": [],
+        "weights": ["new.py", "saved/model", "-o", "weights.npz"],
+        "migrate": ["-o", "migrated.py", "--force"],
+    }[command]
+    return measure(folder, [*TFPARITY, command, "old.py", *words]), theirs
+
+
 def legacy_alone(folder: Path, seed: int, command: list[str], updates: int) -> tuple[Cost, Cost]:
     write_scripts(folder, seed, updates)
     ours = measure(folder, [*TFPARITY, *command])
@@ -99,17 +123,26 @@ def in_process(folder: Path, seed: int, words: list[str], **workload: Any) -> tu
     return Cost(ours), Cost(theirs)
 
 
-NETWORK = (100, 500, 100, 1)  # 100,701 parameters
+LARGE = (1000, 2000, 1000, 1)  # four million parameters
 ROWS: dict[str, Callable[[Path, int], tuple[Cost, Cost]]] = {
     "check": check,
     "check --report": lambda folder, seed: check(folder, seed, "--report", "report.html"),
     "scripts, 200 tape updates": partial(scripts, updates=200, function=False),
-    "scripts, 20,000 tf.function updates": partial(scripts, updates=20_000),
+    "scripts, 50,000 tf.function updates": partial(scripts, updates=50_000),
     "scripts, 20,000 tape updates, mistake at 10": partial(
         scripts, updates=20_000, function=False, mistake_at=10
     ),
-    "scripts, network, 5,000 updates": partial(scripts, updates=5_000, sizes=NETWORK),
-    "scripts, network, 50,000 updates": partial(scripts, updates=50_000, sizes=NETWORK),
+    "scripts, dense, 100,000 parameters, 500 updates": networks("dense", 500, 100, "adam"),
+    "scripts, dense, 100,000 parameters, 5,000 updates": networks("dense", 5000, 100, "adam"),
+    "scripts, dense, 5 million, 200 updates": networks("dense", 200, 5000, "adam"),
+    "scripts, dense, 20 million, 50 updates, mistake at 1": networks("dense", 50, 20_000, "sgd"),
+    "scripts, convolutional, 500 updates": networks("convolutional", 500),
+    "scripts, recurrent, 500 updates": networks("recurrent", 500),
+    **{
+        f"{command}, {size}": partial(helper, command=command, sizes=sizes)
+        for command in ("explain", "weights", "migrate")
+        for size, sizes in [("5 parameters", (4, 1)), ("4 million", LARGE)]
+    },
     "run, 200 updates": partial(legacy_alone, command=["run", "old.py"], updates=200),
     "run, 100,000 updates": partial(legacy_alone, command=["run", "old.py"], updates=100_000),
     "record, 20,000 updates": partial(

@@ -29,7 +29,7 @@ with tf.Session() as sess:
         sess.run(train, {{x: X[rows], y: Y[rows]}})
         if update % 1000 == 0:
             print(update, sess.run(loss, {{x: X, y: Y}}))
-"""
+{ending}"""
 _EAGER = """\
 import keras
 import tensorflow as tf
@@ -61,11 +61,14 @@ def write_scripts(
     sizes: tuple[int, ...] = (4, 1),
     function: bool = True,
     mistake_at: int = 0,
+    saves: bool = False,
 ) -> None:
     """old.py for TF1, compat.py for running it by hand on TF2, and its rewrite new.py."""
     data = _DATA.format(seed=seed, inputs=sizes[0], sizes=sizes)
     for name, imports in [("old.py", "import tensorflow as tf"), ("compat.py", _COMPAT)]:
-        (folder / name).write_text(data + _LEGACY.format(imports=imports, updates=updates))
+        ending = '    tf.train.Saver().save(sess, "saved/model")\n' * saves
+        legacy = _LEGACY.format(imports=imports, updates=updates, ending=ending)
+        (folder / name).write_text(data + legacy)
     eager = _EAGER.format(
         decorator="@tf.function" * function, updates=updates, mistake_at=mistake_at
     )

@@ -1,4 +1,4 @@
-"""Checks that a TensorFlow 2 rewrite trains as its TensorFlow 1 original did."""
+"""Studies TensorFlow 1 programs, rewrites them for TensorFlow 2, and checks the rewrites."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -15,7 +15,7 @@ _EPILOG = """exit status:
   0  equivalent  the start, every update, the state and the evaluations agreed to rounding
   1  different   the programs diverge, at a named update
   2  error       bad usage or input, or a program crashed
-  3  undecided   nothing was proved, and the message says what would settle it"""
+  3  undecided   nothing was shown, and the message says what would settle it"""
 _ERROR, _INTERRUPTED = 2, 130
 
 

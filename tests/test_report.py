@@ -118,7 +118,7 @@ def test_the_verdict_comes_first_then_everything_that_applies(render):
         "The programs part at update 42.",
         "Hold x still.",
         "A note on x.",
-        "Difference against allowance",
+        "Difference against tolerance",
         "update 42: schedule",
         "Coefficient paths over the loss",
         "Loss",
@@ -139,7 +139,7 @@ def test_an_error_shows_its_traceback_and_no_pictures(render):
 def test_contours_need_two_coefficients_and_a_table():
     script = parting()
     script.exhibits.table = None
-    assert list(drawn(script)) == ["Difference against allowance", "Coefficient paths", "Loss"]
+    assert list(drawn(script)) == ["Difference against tolerance", "Coefficient paths", "Loss"]
     assert "Coefficient paths" in drawn(parting(features=2))
 
 
@@ -168,7 +168,7 @@ def test_zero_and_nan_have_rows_of_their_own():
     result = parting()
     observed = np.array([0, 1e-8, 1e-2, np.inf, np.nan])
     result.exhibits.gaps = Gaps(np.arange(1, 6), observed, np.full(5, 1e-6))
-    chart = drawn(result)["Difference against allowance"]
+    chart = drawn(result)["Difference against tolerance"]
     ticks = {t.get_text(): t.get_position()[1] for t in chart.figure.axes[0].get_yticklabels()}
     zero, beyond = ticks["exactly 0"], ticks["NaN or ∞"]
     assert lines_of(chart)["observed"].get_ydata() == pytest.approx([zero, -8])

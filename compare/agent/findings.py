@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Mapping
 
 import numpy as np
 
 from ..judge import tolerances as t
 from ..judge.evaluations import Outcome
-from ..trace.jobs import ASSIGNMENT, Comparison, Curve, Doubt, Job, Pass, Side
+from ..trace.jobs import Comparison, Curve, Doubt, Job, Pass, Side
 from .layout import Layout
 from .updates import Judged
 
@@ -27,7 +28,8 @@ class Findings:
         self.probed: list[dict[str, np.ndarray]] = []
         self.notes: list[str] = []
         self.not_finite: list[str] = []
-        self.locations: list[str | None] = []  # of the latest assignments
+        # Where each side has assigned variables since its latest update, by id.
+        self.assigned_at: tuple[Mapping[str, str | None], ...] = {}, {}
         self.compared = 0
         self.grace = _GRACE_UPDATES
         self.names: list[str] = []
@@ -41,6 +43,7 @@ class Findings:
         self._stop_at: int | None = None
         self._doubtful: set[int] = set()
         self._weights = 0
+        self._partners: dict[str, str] = {}
         self._shown = np.empty(0, int)
         self._absent = np.empty(0, bool)
         self._paths: list[tuple[int, np.ndarray]] = []
@@ -53,6 +56,7 @@ class Findings:
         trained = [(k, s) for k, s in zip(layout.ids, layout.segments) if s.trained]
         self._state.update((s.name, None) for s in layout.segments if not s.trained)
         self._weights = len(trained)
+        self._partners = {key: link.id for key, link in layout.links.items()}
         self.grace = max(min(_GRACE_UPDATES, _GRACE_VALUES // layout.size), 1)
         self.shown_ids, self.shown_size = [k for k, _ in trained], sum(s.size for _, s in trained)
         shown = [(s, index) for _, s in trained for index in range(min(s.size, t.SMALL_MODEL))]
@@ -78,10 +82,7 @@ class Findings:
         if "state" in self._job.allow and not all(each.trained for each in doubts):
             self._allowed.add("state")
             doubts = [each for each in doubts if each.trained]
-        doubts = [
-            replace(e, locations=self.locations) if e.stage == ASSIGNMENT else e for e in doubts
-        ]
-        self._add(doubts)
+        self._add(list(map(self._located, doubts)) if len(judged.held) == 1 else doubts)
         if self.not_finite:
             self._stop_at = self.compared + self.grace
         self._plot(judged)
@@ -129,6 +130,10 @@ class Findings:
             names=self.names,
             measured={**self.measured, **measured},
         )
+
+    def _located(self, doubt: Doubt) -> Doubt:
+        ids = doubt.subject, self._partners.get(doubt.subject, "")
+        return replace(doubt, locations=[side.get(key) for side, key in zip(self.assigned_at, ids)])
 
     def _add(self, doubts: list[Doubt]) -> None:
         if self._job.lockstep is False and self.doubts:

@@ -52,7 +52,6 @@ class Follower:
         # Of the latest update, and what has followed it.
         self._rows: list[np.ndarray] = []  # the legacy states, once the rewrite has had one
         self._is_judged = True
-        self._location: str | None = None
         self._evidence = Evidence(0)
         self._evaluations: list[Evaluation] = []
         self._draws: list[Draw] = []
@@ -92,7 +91,7 @@ class Follower:
             self._reported_at = time.monotonic()
             self._send(Progress(self._count))
 
-    def state(self, tracker: Tracker, location: str | None) -> None:
+    def state(self, tracker: Tracker) -> None:
         if not self._comparing:
             return
         legacy = self._legacy
@@ -106,7 +105,7 @@ class Follower:
             for number, state in enumerate(legacy.states, 1)
         ]
         self._updates.state(self._count, self._rows)
-        self._location, self._is_judged = location, False
+        self._is_judged = False
 
     def close(self, tracker: Tracker) -> None:
         """Judges the last update, and all that followed it."""
@@ -211,11 +210,11 @@ class Follower:
 
     def _judge(self, tracker: Tracker) -> None:
         if not self._rows:
-            self.state(tracker, None)
+            self.state(tracker)
         assert self._updates
         legacy, findings, layout = self._legacy, self._findings, self._updates.layout
         self._is_judged, known = True, len(findings.doubts)
-        findings.locations = [legacy.states[-1].location, self._location]
+        findings.assigned_at = legacy.states[-1].locations, tracker.assigned_at
         if tracker.has_ended:
             skip = endings.averaged(layout, legacy, tracker.variables)
             findings.notes += [endings.AVERAGED] * bool(skip is not None and skip.any())

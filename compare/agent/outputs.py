@@ -6,13 +6,14 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 from ..trace.arrays import Fingerprint
 from ..trace.events import Evaluation
-from .flow import Edge, Node, is_float, upstream, variables_in
+from .flow import ADDITIONS, Edge, Node, is_float, upstream, variables_in
 from .tracked import Tracked
 
 _MOST_RESULTS = 12  # beside the heads. Those that only pass a value on are not counted.
 _MOST_HEADS = 256
 _MOST_INPUTS = 2
 _PASSES_ON = {"Identity", "Reshape", "Squeeze", "ExpandDims", "Transpose", "Cast", "StopGradient"}
+_REGROUPS = {"StridedSlice", "Slice", "Split", "SplitV", "Unpack", "Pack", "ConcatV2"}
 
 
 class Outputs(NamedTuple):
@@ -77,7 +78,7 @@ def find_outputs(
     inputs = [edge for edge in dict.fromkeys(data) if is_float(edge.tensor)][:_MOST_INPUTS]
     variables = [variable for variable in variables_in(nodes) if not variable.auxiliary]
     results = heads + kept
-    routes = {made: _route(made, heads) for made in map(_made_by, roots)}
+    routes = {made: _route(made) for made in map(_made_by, roots)}
     masks = [covers[edge] for edge in results]
     return Outputs(len(heads), results, masks, inputs, variables, list(map(routes.get, results)))
 
@@ -86,16 +87,14 @@ def _made_by(edge: Edge) -> Edge:
     return _made_by(edge.node.operands[0]) if edge.node.kind in _PASSES_ON else edge
 
 
-def _route(edge: Edge, heads: list[Edge]) -> str | None:
-    """The operations from a head to this result, if they take nothing else but constants."""
-    kinds = []
-    while edge not in heads:
-        active = [each for each in edge.node.operands if each.node.is_active]
-        if len(active) != 1 or edge.node.data() or edge.node.is_layer:
-            return None
-        kinds += [edge.node.kind] * (edge.node.kind not in _PASSES_ON)
-        edge = active[0]
-    return " ".join(kinds) or None
+def _route(edge: Edge) -> str | None:
+    """The kinds of arithmetic between the layers and this result. None if data enter it."""
+    nodes = upstream([edge.node], lambda node: node.is_active and not node.is_layer)
+    steps = [node for node in nodes if node.is_active and not node.is_layer]
+    if any(not each.node.is_noise for node in steps for each in node.data()):
+        return None
+    kinds = {"Add" if node.kind in ADDITIONS else node.kind for node in steps}
+    return " ".join(sorted(kinds - _PASSES_ON - _REGROUPS))
 
 
 def _is_loop_state(edge: Edge) -> bool:

@@ -65,7 +65,7 @@ class Tracker:
         self._stepped: set[Tracked] = set()  # in this update
         self._last_used: list[Tracked] = []
         self._has_trained: set[str] = set()
-        self._location: str | None = None  # of the last write
+        self.assigned_at: dict[str, str | None] = {}  # since the last update began, by id
         self._evidence: dict[str, Any] = {}
         self.has_ended = False
 
@@ -163,7 +163,9 @@ class Tracker:
         if self._begins(writes):
             self._begin(training, location)
         elif self.count and not steps and (self._is_open or self.job.evidence):
-            self._location = frames.location()
+            self.assigned_at.update(
+                dict.fromkeys([w.variable.id for w in writes], frames.location())
+            )
         self._stepped.update(steps)
         for write in writes:
             variable = write.variable
@@ -244,7 +246,7 @@ class Tracker:
             if self.count in self.job.evidence and self._evidence:
                 self._sink.evidence(Evidence(self.count, **self._evidence))
                 self._evidence = {}
-            self._sink.state(self, self._location)
+            self._sink.state(self)
 
     def _begins(self, writes: Sequence[Write]) -> bool:
         """Whether these writes are a new update, and not a clip or a decay after the last one."""
@@ -266,7 +268,7 @@ class Tracker:
                 self._begin_run()
             self._has_trained.update(trained)
         self.runs[-1] += 1
-        self._location = None
+        self.assigned_at = {}
         if self.count == 1 or self.count in self.job.evidence:
             location = location or frames.location()
             self._evidence["location"] = location

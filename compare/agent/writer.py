@@ -71,7 +71,7 @@ class Writer:
         self._awaits_update = True
         self._events += [training] if training else []
 
-    def state(self, tracker: Tracker, location: str | None) -> None:
+    def state(self, tracker: Tracker) -> None:
         if tracker.revision != self._revision:
             self._flush()
             self._revision = tracker.revision
@@ -79,7 +79,9 @@ class Writer:
         parts = [variable.read().ravel() for variable in self._changing]  # type: ignore[union-attr]
         if not self._awaits_update:
             row = np.concatenate([plain(part) for part in parts])
-            self._events.append(Assignment(tracker.count, self._ids(), row, location))
+            self._events.append(
+                Assignment(tracker.count, self._ids(), row, dict(tracker.assigned_at))
+            )
             return self._flush()
         if self._block is None:
             self._claim(sum(map(len, parts)), np.result_type(*map(plain, parts)))

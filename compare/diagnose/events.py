@@ -56,13 +56,13 @@ def state_cause(doubts: list[Doubt], variables: list[Variable], fused: bool) -> 
     made = next((v.origin.location for v in variables if v.id == first.subject), None)
     detail = f"after update {first.update:,}, {_values(first)}"
     detail += f" (the legacy variable is made at {line(made)})" if made else ""
-    if others := [doubt.name for doubt in doubts if doubt.name != first.name]:
+    names = list(dict.fromkeys(doubt.name for doubt in doubts))
+    if others := names[1:]:
         detail += f"; {listed(others)} differ{'s' * (len(others) == 1)} too"
-    names = [doubt.name for doubt in doubts]
-    if first.stage == ASSIGNMENT and any(first.locations):
+    detail += f". {_assigners(first)}" if any(first.locations) else ""
+    if any(first.locations) and (first.stage == ASSIGNMENT or not all(first.locations)):
         fix = "Assign it the same values, after the same updates."
-        return Cause("state", f"{detail}. {_assigners(first)}", fix)
-    if fused and all("moving_variance" in name for name in names):
+    elif fused and all("moving_variance" in name for name in names):
         fix = (
             "TF1's fused batch norm averages the unbiased variance, and Keras 3 the biased one. "
             "Use eager.layers.FusedBatchNormalization."

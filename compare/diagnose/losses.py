@@ -250,7 +250,10 @@ def _other_penalty(now: Comparison) -> Cause | None:
     main = max(old.terms, key=abs)
     if not any(close(main, term, t.SCALAR) for term in new.terms):
         return None
-    return _regularization(now, [f"{theirs:.4g} on its weights where the original has {ours:.4g}"])
+    old_gradient, new_gradient = now.gradients() or (now.old.step, now.new.step)
+    names = [s.name for s in now.segments if not alike(old_gradient[s.span], new_gradient[s.span])]
+    weights = listed(names or [segment.name for segment in now.segments], 3)
+    return _regularization(now, [f"{theirs:.4g} on {weights} where the original has {ours:.4g}"])
 
 
 def _penalties(now: Comparison) -> list[float]:

@@ -53,14 +53,14 @@ def compare(old: list[Evaluation], new: list[Evaluation], epsilon: float) -> Out
     doubts: list[Doubt] = []
     for ours, theirs in pairs(_runs):
         legacy, eager = ours.joined, theirs.joined
-        heads = [each.outputs[: each.heads] for each in (legacy, eager)]
-        if sorted(map(_layout, heads[0])) != sorted(map(_layout, heads[1])):
+        heads = _counterparts(legacy, eager)
+        if not heads:
             continue
         done.update(ours.calls, theirs.calls)
         answers = _other_answers(legacy, eager, rounding)
         if answers and _agree(replace(legacy, routes=[]), eager, rounding):
             heads = [[answer] for answer in answers]
-            legacy, eager = (replace(e, outputs=h) for e, h in zip((legacy, eager), heads))
+        legacy, eager = (replace(e, outputs=h) for e, h in zip((legacy, eager), heads))
         if legacy.draws and eager.draws and sorted(legacy.draws) != sorted(eager.draws):
             random += 1
         else:
@@ -70,6 +70,17 @@ def compare(old: list[Evaluation], new: list[Evaluation], epsilon: float) -> Out
             figures = np.arange(len(wanted)), found - wanted, tolerances
             doubts.append(Doubt(*about, *figures, evaluations=[legacy, eager]))
     return Outcome(agreed, random, doubts)
+
+
+def _counterparts(old: Evaluation, new: Evaluation) -> list[list[Fingerprint]]:
+    """The outputs that have to agree, if the two are evaluations of as many rows."""
+    heads = [each.outputs[: each.heads] for each in (old, new)]
+    # A function that feeds the model its own outputs has one head, and returns them all.
+    taken = [[o for o, route in zip(e.outputs, e.routes) if route == ""] for e in (old, new)]
+    for ours, theirs in (heads, taken):
+        if ours and sorted(map(_layout, ours)) == sorted(map(_layout, theirs)):
+            return [ours, theirs]
+    return []
 
 
 def _singles(calls: list[Evaluation]) -> list[Group]:
@@ -118,6 +129,11 @@ def _layout(output: Fingerprint) -> tuple[int, int]:
     return output.size, output.shape[-1] if len(output.shape) > 1 else 1
 
 
+def _rows(evaluation: Evaluation) -> int:
+    size, width = _layout(evaluation.outputs[0])
+    return size // max(width, 1)
+
+
 def _flat(output: Fingerprint) -> Fingerprint:
     return replace(output, shape=[output.size])
 
@@ -143,8 +159,9 @@ def _other_answers(old: Evaluation, new: Evaluation, rounding: float) -> list[Fi
     """Results that both programs make from a head by the same operations, with other settings."""
     for ours, route in zip(old.outputs, old.routes):
         rivals = [each for each, other in zip(new.outputs, new.routes) if route and route == other]
-        rivals = [each for each in rivals if each.size == ours.size >= old.outputs[0].size > 1]
+        rivals = [each for each in rivals if each.size == ours.size >= _rows(old) > 1]
         gaps = [np.abs(each.moments - ours.moments).max() for each in rivals]
-        if rivals and min(gaps) > rounding * max(ours.rms, old.outputs[0].rms):
+        is_matched = rivals and old.routes.count(route) == new.routes.count(route)
+        if is_matched and min(gaps) > rounding * max(ours.rms, old.outputs[0].rms):
             return [ours, rivals[0]]
     return []

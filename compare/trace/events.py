@@ -117,7 +117,7 @@ class Assignment:
     update: int
     ids: list[str]
     after: np.ndarray
-    location: str | None = None
+    locations: dict[str, str | None] = field(default_factory=dict)  # of the assignments, by id
 
 
 @message
@@ -158,7 +158,7 @@ class Evaluation:
     covers: list[int]
     inputs: list[Fingerprint]
     location: str | None = None
-    # For each output that the program takes, the operations that lead to it from a head.
+    # For each output that the program takes, the kinds of arithmetic since the last layers.
     routes: list[str | None] = field(default_factory=list)
     draws: list[list[int]] = field(default_factory=list)  # the keys of those that it used
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from typing import Iterator, NamedTuple
+from typing import Iterator, Mapping, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class State(NamedTuple):
 
     ids: list[str]
     row: np.ndarray
-    location: str | None = None
+    locations: Mapping[str, str | None] = {}  # of the assignments that led to it, by id
 
 
 class Reader:
@@ -98,7 +98,7 @@ class Reader:
                 self.evaluations.append(event)
                 self.evaluation_count += 1
             elif isinstance(event, Assignment):
-                self.states.append(State(event.ids, event.after, event.location))
+                self.states.append(State(event.ids, event.after, event.locations))
             elif isinstance(event, Unshared):
                 self.unshared.append(event)
             elif isinstance(event, Declaration):

@@ -25,7 +25,7 @@ def difference_chart(result: Result, gaps: Gaps) -> Chart:
     update_axis(axes, gaps.updates, result.first_difference)
     if result.first_difference:
         _name_departure(axes, result.first_difference, [cause.kind for cause in result.causes])
-    return chart("Difference against allowance", _caption(result, gaps), figure)
+    return chart("Difference against tolerance", _caption(result, gaps), figure)
 
 
 def _name_departure(axes: Axes, update: int, kinds: list[str]) -> None:
@@ -43,7 +43,7 @@ def _name_departure(axes: Axes, update: int, kinds: list[str]) -> None:
 
 
 def _caption(result: Result, gaps: Gaps) -> list[str]:
-    sentences = ["Each point is the coefficient that fares worst against its allowance."]
+    sentences = ["Each point is the coefficient that fares worst against its tolerance."]
     if not np.any(gaps.observed):
         sentences.append("Every point is exactly zero.")
     if result.first_difference:
