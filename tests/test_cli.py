@@ -142,7 +142,7 @@ def test_notebooks_and_shown_output(tmp_path):
     done = tfparity("scripts", "old.ipynb", "new.ipynb", "--show-output", cwd=tmp_path)
     assert done.returncode == 0
     assert done.stdout.startswith("equivalent: All 20 updates")
-    assert done.stderr.count("said 7") == 2
+    assert done.stderr.count("said 7") == 3  # the rewrite runs again, from the legacy start
 
 
 def test_reference_pairs_as_files():

@@ -8,6 +8,7 @@ import pytest
 import scipy.stats
 import tensorflow as tf
 from pairs import X, Y, legacy, mse, rewrite, train_in_session, train_on_tape, v1
+from scripts import TF1_PYTHON, needs_tf1, write_pair
 
 from compare import check_programs
 
@@ -285,3 +286,68 @@ def test_candidates_follow_tensorflows_distribution(unique):
     tf.random.set_seed(None)
     assert watched[0][0] == pytest.approx(counts, abs=0.15)
     assert watched[0][1] == pytest.approx(expected, rel=0.05)
+
+
+def from_queue():
+    rows = v1.train.slice_input_producer([X, Y], num_epochs=3, shuffle=False)
+    x, y = v1.train.shuffle_batch(rows, 8, capacity=20, min_after_dequeue=10, num_threads=2)
+    w = v1.Variable(tf.zeros([2, 1]))
+    train = v1.train.GradientDescentOptimizer(0.05).minimize(mse(x @ w, y, w))
+    with v1.train.MonitoredSession() as sess:
+        while not sess.should_stop():
+            sess.run(train)
+
+
+@pytest.mark.parametrize(("buffer", "alike"), [(9, False), (10, True), (20, True), (21, False)])
+def test_a_shuffling_queue_meets_any_buffer_that_it_could_have(buffer, alike):
+    def new():
+        w = tf.Variable(tf.zeros([2, 1]))
+        for x, y in tf.data.Dataset.from_tensor_slices((X, Y)).repeat(3).shuffle(buffer).batch(8):
+            train_on_tape(lambda x=x, y=y: mse(x @ w, y, w), [w], 1)
+
+    result = check_programs(from_queue, new)
+    assert [cause.kind for cause in result.causes] == ["randomness"] * (not alike)
+    assert result.updates == {"legacy": 12, "eager": 12}
+
+
+def test_a_loop_that_draws_beside_a_fed_switch_still_trains():
+    def old():
+        v1.disable_control_flow_v2()
+        w, switch = v1.Variable(tf.ones([2, 1])), v1.placeholder(tf.bool, [])
+        steps = tf.map_fn(lambda step: tf.nn.dropout(step, 0.5), tf.stack([X @ w, 2 * X @ w]))
+        total = tf.reduce_sum(steps, 0)
+        train_in_session(mse(tf.cond(switch, lambda: total, lambda: -total), Y, w), {switch: True})
+
+    def new():
+        w = tf.Variable(tf.ones([2, 1]))
+        train_on_tape(lambda: mse(sum(tf.nn.dropout(n * X @ w, 0.5) for n in (1, 2)), Y, w), [w])
+
+    assert check_programs(old, new).verdict == "equivalent"
+
+
+def test_a_layer_that_is_built_after_a_draw_in_a_traced_step():
+    def old():
+        w = v1.get_variable("w", [2, 1])
+        train_in_session(mse(tf.nn.dropout(X, 0.25) @ w, Y, w), updates=5)
+
+    def new():
+        drop, dense = keras.layers.Dropout(0.25), keras.layers.Dense(1, use_bias=False)
+
+        @tf.function
+        def step(x):
+            with tf.GradientTape() as tape:
+                loss = mse(dense(drop(x, training=True)), Y, None)
+            dense.kernel.assign_sub(0.05 * tape.gradient(loss, dense.kernel))
+
+        for _ in range(5):
+            step(X)
+
+    assert check_programs(old, new).verdict == "equivalent"
+
+
+@needs_tf1
+@pytest.mark.parametrize(("order", "verdict"), [("list", "equivalent"), ("sorted", "different")])
+def test_a_set_of_strings_has_one_order_on_both_pythons(order, verdict, tmp_path):
+    before = "y += [{}(set('tensorflow')).index(letter) for letter in 'flow']"
+    pair = write_pair(tmp_path, {"before": before.format("list")}, {"before": before.format(order)})
+    assert check_programs(*pair, legacy_python=TF1_PYTHON).verdict == verdict

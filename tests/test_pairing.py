@@ -142,3 +142,39 @@ def test_a_frozen_random_layer_gets_its_start_too():
         train_on_tape(lambda: mse(features(X) @ w), [w])
 
     assert check_programs(old, new).verdict == "equivalent"
+
+
+def test_a_bias_of_one_value_is_paired_before_it_trains():
+    def made():
+        return [tf.Variable(tf.random.normal(shape)) for shape in ([7, 1], [1], [1, 1], [1])]
+
+    def loss(w, b, u, c):
+        return mse(tf.tanh(X @ w + b) @ u + c)
+
+    def old():
+        weights = made()
+        descent = v1.train.GradientDescentOptimizer(0.05)
+        steps = [descent.minimize(loss(*weights), var_list=weights[i : i + 2]) for i in (2, 0)]
+        with v1.Session() as sess:
+            sess.run(v1.global_variables_initializer())
+            for step in 3 * steps:
+                sess.run(step)
+
+    def new():
+        weights = made()
+        for first in 3 * [2, 0]:
+            train_on_tape(lambda: loss(*weights), weights[first : first + 2], 1)
+
+    assert check_programs(old, new).verdict == "equivalent"
+
+
+def test_a_sparse_input():
+    def loss(w):
+        return mse(tf.sparse.sparse_dense_matmul(tf.sparse.from_dense(X), w))
+
+    def new():
+        w = tf.Variable(tf.ones([7, 1]))
+        train_on_tape(lambda: loss(w), [w])
+
+    result = check_programs(lambda: train_in_session(loss(v1.Variable(tf.ones([7, 1])))), new)
+    assert result.verdict == "equivalent"

@@ -1,10 +1,13 @@
 """check_programs and assert_equivalent, as a test suite calls them."""
 
+import dataclasses
 import os
 import random
 import sys
+import time
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -112,3 +115,15 @@ def test_a_crash_says_which_side_and_how_far():
 def test_bad_input(old, words):
     with pytest.raises(compare.InputError, match=words):
         compare.check_programs(old, rewrite())
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.06])
+def test_the_same_programs_give_the_same_result_at_any_speed(rate):
+    def result(pause):
+        def wait(update, optimizer):
+            time.sleep(pause * (update < 30))
+
+        new = rewrite(600, lambda: keras.optimizers.SGD(rate), wrap=tf.function, before=wait)
+        return dataclasses.replace(compare.check_programs(legacy(600), new), exhibits=None)
+
+    assert result(0) == result(0.01)

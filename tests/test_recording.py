@@ -57,6 +57,34 @@ def test_a_failed_recording_leaves_the_earlier_one(tmp_path):
     assert len(list(tmp_path.iterdir())) == 3
 
 
+def test_too_large_a_run_is_refused_with_what_would_fit(tmp_path):
+    old, _ = write_pair(tmp_path, {"before": "updates, b0 = 10**9, np.ones(25_000, 'f')"})
+    wide = old.read_text().replace('Variable(0.0, name="b")', "Variable(b0[:, None])")
+    old.write_text(wide)
+    done = tfparity("record", old, "-o", tmp_path / "run", "--max-size", 1)
+    assert done.returncode == 2 and "The first 8 updates would fit" in done.stderr
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_data_file_that_has_changed_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.savetxt("y.txt", [2.1, 3.9, 6.2, 7.8])
+    reads = {"before": "y = np.loadtxt('y.txt', np.float32)"}
+    old, new = write_pair(tmp_path, reads, reads)
+    tfparity("record", old, "-o", "run")
+    np.savetxt("y.txt", [2.1, 3.9, 6.2, 9.9])
+    result = check_programs("run", new)
+    assert result.verdict == "different"
+    assert "y.txt has changed since it was recorded." in result.notes
+
+
+@pytest.mark.parametrize(("name", "kinds"), [("good.py", []), ("bad.py", ["randomness"])])
+def test_format_2_still_opens_and_shares_its_draws(name, kinds):
+    result = check_programs(SAVED.with_name("recording_v2.tfparity"), SAVED.parent / "noisy" / name)
+    assert [cause.kind for cause in result.causes] == kinds
+    assert result.checked["evaluations"] == 1 or kinds
+
+
 def test_format_1_still_opens():
     assert check_programs(SAVED, line()).verdict == "equivalent"
     assert check_programs(SAVED, line(updates=9), updates=7).verdict == "equivalent"

@@ -260,3 +260,61 @@ def test_weights_set_again_for_another_run_need_not_be_drawn():
     assert check_programs(old, lambda: new(0.0)).verdict == "equivalent"
     result = check_programs(old, lambda: new(0.1))
     assert (result.first_difference, result.causes[0].kind) == (5, "start")
+
+
+@pytest.mark.parametrize(("half", "verdict"), [(0.5, "equivalent"), (1.0, "different")])
+def test_noise_that_an_evaluation_adds_to_the_outputs_is_compared(half, verdict):
+    def samples(output, half):
+        return output + tf.exp(half * output) * tf.random.normal([32, 1])
+
+    old = old_model(finally_=lambda sess, x, output: sess.run(samples(output, 0.5), {x: X}))
+    new = new_model(finally_=lambda model: samples(model(X), half))
+    assert check_programs(old, new).verdict == verdict
+
+
+@pytest.mark.parametrize(("row", "verdict"), [(0, "equivalent"), (1, "different")])
+def test_a_forecast_made_in_one_call_meets_one_made_step_by_step(row, verdict):
+    def step_by_step(sess, x, output):
+        window = X[:1]
+        for _ in range(5):
+            window = np.hstack([window[:, 1:], sess.run(output, {x: window})])
+
+    def at_once(model):
+        @tf.function
+        def forecast(window):
+            outputs = []
+            for _ in range(5):
+                outputs.append(model(window))
+                window = tf.concat([window[:, 1:], outputs[-1]], 1)
+            return tf.concat(outputs, 0)
+
+        forecast(X[row : row + 1])
+
+    result = check_programs(old_model(finally_=step_by_step), new_model(finally_=at_once))
+    assert (result.verdict, result.checked["evaluations"]) == (verdict, 1)
+
+
+@pytest.mark.parametrize(("decay", "kinds"), [(0.9, []), (0.8, ["state"])])
+def test_the_average_of_a_transposed_weight_is_transposed_too(decay, kinds):
+    targets = np.hstack([Y, -Y, 2 * Y])
+
+    def old():
+        w = v1.Variable(tf.random.normal([2, 3]))
+        step = v1.train.GradientDescentOptimizer(0.05).minimize(mse(X @ w, targets, w))
+        with tf.control_dependencies([step]):
+            train = v1.train.ExponentialMovingAverage(0.9).apply([w])
+        with v1.Session() as sess:
+            sess.run(v1.global_variables_initializer())
+            for _ in range(5):
+                sess.run(train)
+
+    def new():
+        w = tf.Variable(tf.random.normal([3, 2]))
+        average = tf.Variable(w, trainable=False)
+        for _ in range(5):
+            train_on_tape(lambda: mse(X @ tf.transpose(w), targets, w), [w], 1)
+            average.assign_sub((1 - decay) * (average - w))
+
+    result = check_programs(old, new)
+    assert [cause.kind for cause in result.causes] == kinds
+    assert len(result.checked["state"]) == 1

@@ -16,7 +16,18 @@ _ELEMENTWISE = {"Sub", "Add", "AddV2", "SquaredDifference", "Mul"}
 _MEANS = {"Mean", "RealDiv", "DivNoNan"}
 _LINEAR = {"Sum", "Mul", "Add", "AddV2", "AddN", "Neg", "Identity", "Cast", "Reshape"}
 _PRECISIONS = ["bfloat16", "float16", "float32", "float64"]
-_DULL_ATTRIBUTES = ("T", "_", "dtype", "grad_", "use_cudnn", "explicit_", "token", "value", "N")
+_DULL_ATTRIBUTES = (
+    "T",
+    "_",
+    "dtype",
+    "grad_",
+    "use_cudnn",
+    "explicit_",
+    "token",
+    "value",
+    "N",
+    "keep_dims",
+)
 _KEPT_VALUES = 200_000  # of each array of data
 _KEPT_ROWS = 1024  # however wide they are
 _MOST_OPERATIONS = 5000

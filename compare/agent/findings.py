@@ -29,7 +29,7 @@ class Findings:
         self.notes: list[str] = []
         self.not_finite: list[str] = []
         # Where each side has assigned variables since its latest update, by id.
-        self.assigned_at: tuple[Mapping[str, str | None], ...] = {}, {}
+        self.assigned_at: tuple[Mapping[str, str | None], ...] = ({}, {})
         self.compared = 0
         self.grace = _GRACE_UPDATES
         self.names: list[str] = []

@@ -22,6 +22,8 @@ _LIBRARIES = {
 _OURS = os.path.dirname(__file__)
 _WRAPPERS = re.compile(r"_|<|.*(wrap|handler|dispatch|new_func|with_args|converted_call|ld$)")
 _LONGEST_SETTING = 5  # the strides of a 3-D convolution. A longer list is data.
+_NAME_DEPTH = 5  # as in "model.blocks[0].dense.w"
+_MOST_NAMES = 5000  # at one depth
 _LAYERS: dict[int, tuple[Any, str | None]] = {}  # by id, with the line that made each
 
 
@@ -186,14 +188,22 @@ def python_names() -> dict[int, str]:
     """What the user's code calls its objects, by id. A plain, outer, early name wins."""
     scopes = [scope for f in reversed(list(user_frames())) for scope in (f.f_globals, f.f_locals)]
     named = [item for scope in scopes for item in list(scope.items())]
-    inner = [part for name, value in named for part in itertools.islice(_parts(name, value), 100)]
-    return {id(value): name for name, value in reversed(named + inner)}
+    names: dict[int, str] = {}
+    for _ in range(_NAME_DEPTH):
+        named = [(names.setdefault(id(v), name), v) for name, v in named if id(v) not in names]
+        parts = (p for name, value in named for p in itertools.islice(_parts(name, value), 100))
+        named = list(itertools.islice(parts, _MOST_NAMES))
+    return names
 
 
 def _parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if type(value) in (list, tuple):
+    if isinstance(value, (list, tuple)):  # a tf.Module wraps its lists
         yield from ((f"{name}[{index}]", part) for index, part in enumerate(value))
     elif type(value) is dict:
         yield from ((f"{name}[{key}]", part) for key, part in value.items())
     elif type(value).__module__ == "__main__":
-        yield from ((f"{name}.{key}", part) for key, part in getattr(value, "__dict__", {}).items())
+        yield from (
+            (f"{name}.{key}", part)
+            for key, part in getattr(value, "__dict__", {}).items()
+            if key[0] != "_"
+        )

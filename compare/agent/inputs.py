@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import contextlib
+import importlib
 import io
 import os
 import sys
@@ -37,5 +38,6 @@ def watch_inputs(patches: Patches, digests: dict[str, str]) -> None:
                     digests[os.path.relpath(path, here)] = digest(data)
         return original(file, mode, *a, **k)
 
-    for owner in (builtins, io):
+    # NumPy reads text through an `open` of its own.
+    for owner in (builtins, io, importlib.import_module("numpy.lib._datasource")):
         patches.wrap(owner, "open", opened)

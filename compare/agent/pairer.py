@@ -97,6 +97,9 @@ class Pairer:
         # What one side uses inside its loss, the other may have applied beforehand.
         idle = self._unpaired(*self._idle())
         old, new = self._unpaired(old, new, links)
+        # A blank says nothing of its partner. If it is state, its values will.
+        old = [v for v in old if v.trained or np.ptp(legacy.values()[v.id])]
+        new = [v for v in new if v.trained or np.ptp(plain(self.tracked[v.id].read()))]
         for sides in [(old, idle[1]), (idle[0], new)]:
             links += pair(*sides, self._chooser, [*self.links.values(), *links])
         old, new = ([v for v in side if v.evaluated and v.origin.kind == DRAWN] for side in idle)
@@ -167,7 +170,7 @@ class Pairer:
             if now is not None
         ]
         starts = {each.variable.id: each.start for each in news}
-        for link in pair_state(olds, news):
+        for link in pair_state(olds, news, list(self.links.values()), before):
             self.links[link.id] = link
             self._compare(link, link.source.apply(before), starts[link.id])
 

@@ -63,6 +63,8 @@ def places(nodes: list[Node]) -> dict[Tracked, Place]:
 
 
 def _is_transposed(layer: Node, position: int) -> bool | None:
+    if layer.kind == "SparseTensorDenseMatMul":
+        return bool(layer.attribute("adjoint_b"))
     if "MatMul" not in layer.kind:
         return None if layer.kind in ("Einsum", "Function", "Mul") else False
     made_by = upstream([layer.operands[position].node])

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import builtins
+import itertools
 import linecache
-import os
 import sys
 import types
+from pathlib import Path
 
 from .magics import Shell
 
@@ -23,11 +24,10 @@ def run_source(
     vars(main).update(names, __file__=seen_as)
     sys.modules["__main__"] = main
     sys.argv = [seen_as, *args]
-    root = os.path.dirname(seen_as)
-    sys.path.insert(0, root)
-    while os.path.exists(os.path.join(root, "__init__.py")):  # a module may import its own package
-        root = os.path.dirname(root)
-        sys.path.append(root)
+    folders = Path(seen_as).parents
+    sys.path.insert(0, str(folders[0]))
+    packages = itertools.takewhile(lambda each: (each / "__init__.py").exists(), folders)
+    sys.path += [str(each.parent) for each in packages]  # a module may import its own package
     if cells is None:
         with open(path, "rb") as file:
             source = file.read()

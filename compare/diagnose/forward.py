@@ -98,6 +98,12 @@ class Forward:
         found = self.upstream([index], lambda i: self.operations[i].role in ("data", "noise"))
         return [i for i in sorted(found - {index}) if _tells(self.operations[i])]
 
+    def lone_data(self, index: int) -> list[int]:
+        """The arrays that are fed in on the way to it, and have no equal on the other side."""
+        found = [(i, self.operations[i]) for i in sorted(self.upstream([index]) - self.agreed)]
+        fed = [(i, each) for i, each in found if each.role == "data" and not each.inputs]
+        return [i for i, each in fed if _tells(each) and _size(each) > 1 and not self.equals[i]]
+
     def layers_before(self, index: int) -> set[int]:
         """The nearest operations upstream in which data meet weights."""
 

@@ -33,8 +33,9 @@ _OF_CELLS = {
 _STATISTICS = {True: "the batch's own statistics", False: "the moving statistics"}
 _RECURRENT = re.compile("LSTM|GRU|RNN|rnn")
 _CROSS_ENTROPY = re.compile("cross_?entropy", re.IGNORECASE)
-_WITH_ACTIVATION = ("Dense", "Conv", "Activation", "fully_connected", "convolution")
 _MOVES = ("Transpose", "Reverse", "Concat", "Reshape", "Identity", "Squeeze", "ExpandDims", "Pad")
+_REORDERS = ("Transpose", "Reverse", "Concat")
+_PRODUCTS = ("MatMul", "Einsum")
 _ACTIVATIONS = re.compile("(Leaky)?Relu6?|Elu|Selu|Tanh|Sigmoid|Soft(max|plus|sign)")
 
 
@@ -100,7 +101,9 @@ class Call:
         return next((k for k, v in settings if isinstance(v, float) and _same(v, value)), None)
 
     def __str__(self) -> str:
-        is_inside = _ACTIVATIONS.fullmatch(self.kind) and self.name.startswith(_WITH_ACTIVATION)
+        is_named = self.kind.lower() in self.name.lower().replace("_", "")
+        is_inside = _ACTIVATIONS.fullmatch(self.kind) and not (is_named or self.is_recurrent)
+        is_inside = is_inside and not _CROSS_ENTROPY.search(self.name)
         constants = self.operation.settings.get("constants", [])
         if self.name in ("multiply", "truediv", "divide", "real_div") and len(constants) == 1:
             return f"{self.name} by {shown(constants[0])}"
@@ -193,6 +196,14 @@ def _contrast(old: Call, new: Call) -> str:
         ours = " and ".join(shown(each.old) for each in settings)
         return f"{start}{theirs}, where {old.line} has {ours}"
     ours_made, theirs_made = old.operation.result, new.operation.result
+    if carrier := _carrier(old, new):
+        side = "legacy program" if carrier is old else "rewrite"
+        return f"{start}only the {side} starts this batch from a state that is not zero"
+    if move := _rearrangement(old, new):
+        return (
+            f"{move.line}, {move}: it arranges the values otherwise than the original. {new} at "
+            f"{new.line} takes the same values as {old} at {old.line}, and has another result"
+        )
     if old.is_recurrent and new.is_recurrent or not (ours_made and theirs_made):
         return f"{start}its output differs from that of {old} at {old.line}"
     if old.kind == new.kind and ours_made.size != theirs_made.size:
@@ -203,6 +214,24 @@ def _contrast(old: Call, new: Call) -> str:
     if str(old) == str(new):
         return f"{start}its result differs from that at {old.line}{_factor(old, new)}"
     return f"{new.line} has {new}, where {old.line} has {old}{_factor(old, new)}"
+
+
+def _carrier(old: Call, new: Call) -> Call | None:
+    """The one of two recurrent layers that is given more data than the other: a first state."""
+    if not (old.is_recurrent and new.is_recurrent):
+        return None
+    given = [call for call in (old, new) if call.forward.lone_data(call.index)]
+    return given[0] if len(given) == 1 else None
+
+
+def _rearrangement(old: Call, new: Call) -> Call | None:
+    """Two products of equal values can differ only by where those were put, last of all here."""
+    if not all(call.kind.endswith(_PRODUCTS) for call in (old, new)):
+        return None
+    if not all(c.forward.equals[i] for c in (old, new) for i in c.forward.sources(c.index)):
+        return None
+    moves = [Call(new.forward, index) for index in _moves(new)]
+    return next((each for each in reversed(moves) if each.kind.startswith(_REORDERS)), None)
 
 
 def _factor(old: Call, new: Call) -> str:
@@ -316,6 +345,12 @@ def _advice(old: Call, new: Call) -> Iterator[str]:
             "layer_norm covers every axis but the batch, with a gain for each channel. Use "
             "GroupNormalization(groups=1, epsilon=1e-12)."
         )
+    if carrier := _carrier(old, new):
+        yield (
+            "Pass the last batch's final state as initial_state."
+            if carrier is old
+            else "Start each batch from zeros: take away initial_state, or stateful=True."
+        )
     if old.is_recurrent or new.is_recurrent:
         yield "Compare the initial state, the lengths, and which output or state is used next."
     acts = [bool(_ACTIVATIONS.fullmatch(call.kind)) for call in (old, new)]
@@ -327,11 +362,14 @@ def _advice(old: Call, new: Call) -> Iterator[str]:
     follows = old.kind != new.kind and old.kind in _after(new) and new.kind in _after(old)
     if (follows and any(acts)) or _swapped(old, new):
         yield f"Put {old} before {new}, as the original does."
+    layers = " ".join(str(each.layer) for each in new.forward.operations)
+    goes_backwards = any(e.layer_settings.get("go_backwards") for e in new.forward.operations)
     joins = [new.forward.operations[i] for i in _moves(new)]
     for join in [each for each in joins if each.kind.startswith("Concat")][-1:]:
         yield (
-            f"Compare the order of what {line(join.location)} joins. TF1's LSTM state is (c, h), "
-            "and Keras's is [h, c]."
+            f"Compare the order of what {line(join.location)} joins."
+            + " TF1's LSTM state is (c, h), and Keras's is [h, c]." * ("LSTM" in layers)
+            + " A layer with go_backwards returns its sequence reversed." * goes_backwards
         )
     if old.kind == new.kind and not settings and old.forward.takes_weights(old.index):
         ours, theirs = (", ".join(_before(call)) or "nothing" for call in (old, new))

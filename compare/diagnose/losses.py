@@ -185,6 +185,8 @@ def _lone_stop(own: Forward, other: Forward) -> str | None:
 
 def _penalty(window: Window) -> Cause | None:
     """Fits the rewrite's loss and gradient as a multiple of the legacy ones plus a penalty."""
+    if all(side.operations and not side.penalties() for side in forward_passes(window.now)):
+        return None  # a fit with enough terms would find one anyway
     clues = [update for update in window.onward if update.gradients()]
     spans = [segment.span for segment in window.trained if segment.only != "eager"]
     shapes = [(name, span) for name in _PENALTIES for span in spans]

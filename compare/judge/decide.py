@@ -1,5 +1,6 @@
 """Turns what was learned from running two programs into a verdict."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from ..trace.jobs import ASSIGNMENT, EVALUATION, Doubt, Pass
 from . import obstacles, starts
 from . import tolerances as t
 from .figures import figures
-from .lengths import unequal_lengths
+from .lengths import runs_of, unequal_lengths
 from .notes import checked, lone_state, notes
 from .paired import PairedRun
 
@@ -78,7 +79,9 @@ def _divergence(run: PairedRun) -> Outcome | None:
             doubt.stage == ASSIGNMENT for doubt in run.doubts if doubt.update == update
         ):
             return None  # the shorter side's ending only comes sooner
-        causes = [*causes[: _MOST_CAUSES - 1], lengths[1]]
+        ends = [set(itertools.accumulate(side)) for side in runs_of(run.first)]
+        is_the_cause = update - 1 in ends[0] ^ ends[1]  # one side has gone on to its next run
+        causes = [lengths[1]] if is_the_cause else [*causes[: _MOST_CAUSES - 1], lengths[1]]
     return Outcome("different", summary + ".", update, causes)
 
 
@@ -112,7 +115,7 @@ def _beside_the_updates(run: PairedRun) -> Iterator[tuple[int, Cause]]:
     old, new = run.judged.legacy.training.dtype, run.judged.eager.training.dtype
     if old and new and t.EPSILON[new] > t.EPSILON[old]:
         yield 1, events.dtype_cause(old, new)
-    for link in run.judged.paired:
+    for link in run.judged.correspondence.links:
         for step in steps(link.source):
             if isinstance(step, Reorder) and step.what == "features":
                 yield link.update + 1, events.column_order_cause(link.name, step.order)

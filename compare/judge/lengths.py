@@ -6,14 +6,19 @@ from ..result import Cause
 from ..trace.jobs import Pass
 
 
-def unequal_lengths(run: Pass) -> tuple[str, Cause] | None:
-    """What the longer side does once the other has stopped, and that as a cause."""
+def runs_of(run: Pass) -> list[list[int]]:
+    """For each side, the updates in each of its training runs."""
     sides = run.legacy, run.eager
     lengths = [side.end.runs or [side.count] for side in sides]
-    if len(lengths[0]) != len(lengths[1]) and not (sides[0].end.stopped or sides[1].end.stopped):
-        lengths = [
-            [side.count] for side in sides
-        ]  # a run can begin in ways that look like going on
+    is_whole = not (sides[0].end.stopped or sides[1].end.stopped)
+    if is_whole and len(lengths[0]) != len(lengths[1]):
+        return [[side.count] for side in sides]  # a run can begin in ways that look like going on
+    return lengths
+
+
+def unequal_lengths(run: Pass) -> tuple[str, Cause] | None:
+    """What the longer side does once the other has stopped, and that as a cause."""
+    sides, lengths = (run.legacy, run.eager), runs_of(run)
     runs = list(itertools.zip_longest(*lengths, fillvalue=0))
     for number, counts in enumerate(runs, 1):
         is_open = [side.end.stopped and number >= len(each) for side, each in zip(sides, lengths)]

@@ -116,7 +116,8 @@ class Ledger:
 
     def is_surely_within(self, before: np.ndarray, after: np.ndarray, eager: np.ndarray) -> bool:
         """A quick test of one row, against less than its whole tolerance."""
-        excess = np.abs(eager - after) - self._own(before, after)
+        with np.errstate(all="ignore"):
+            excess = np.abs(eager - after) - self._own(before, after)
         return bool(excess.max() <= t.MODEL * t.EPS32 * self.model_step)
 
     def enter(self, measure: Measure, first: int) -> tuple[np.ndarray, Doubt | None]:

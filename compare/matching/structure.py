@@ -111,8 +111,9 @@ def _match(
 
 
 def _may_pair(old: Variable, new: Variable) -> bool:
-    """Two constants that only happen to be single values are not partners."""
-    return old.size > 1 or old.trained or new.trained or same_name(old, new)
+    """Two scalar constants are not partners, though two biases of one value may be."""
+    are_arrays = bool(old.shape and new.shape)
+    return are_arrays or old.trained or new.trained or same_name(old, new)
 
 
 def _tests(links: list[Link]) -> list[Callable[[Variable, Variable], bool]]:

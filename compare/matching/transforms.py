@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Mapping, Union
 
 import numpy as np
@@ -115,6 +115,15 @@ def steps(transform: Transform) -> list[Transform]:
         return [transform]
     inner = transform.parts if isinstance(transform, Join) else [transform.of]
     return [transform, *(step for part in inner for step in steps(part))]
+
+
+def applied_to(transform: Transform, key: str, name: str) -> Transform:
+    """The same transform of another variable."""
+    if isinstance(transform, Whole):
+        return replace(transform, id=key, name=name)
+    if isinstance(transform, Join):
+        return replace(transform, parts=[applied_to(part, key, name) for part in transform.parts])
+    return replace(transform, of=applied_to(transform.of, key, name))
 
 
 @message

@@ -98,6 +98,8 @@ def _portable(name: str, value: object) -> object:
     """The file will be read on other machines."""
     if name == "sources" and isinstance(value, dict):
         return {PurePath(file).name: text for file, text in value.items()}
+    if name == "locations" and isinstance(value, dict):
+        return {key: _portable("location", each) for key, each in value.items()}
     return PurePath(value).name if name == "location" and isinstance(value, str) else value
 
 

@@ -66,7 +66,8 @@ def _fall_back(patches: Patches, folder: Path, beside: Path, levels_up: int) -> 
         if ours == theirs:
             break
         for entry in itertools.islice(entries(theirs), MOST_LINKS):
-            if os.access(ours, os.W_OK) and not os.path.lexists(ours / entry.name):
+            is_wanted = entry.name != "__init__.py"  # which would turn a folder into a package
+            if is_wanted and os.access(ours, os.W_OK) and not os.path.lexists(ours / entry.name):
                 link(entry.path, ours / entry.name)
                 links.add(str(ours / entry.name))
 
