@@ -227,7 +227,8 @@ def loop_over_iterators(patches: Patches) -> None:
 
 def loop_counters() -> list[Any]:
     """The first variable of each TF1 loop that is being built, outermost first, if it counts."""
-    counters, context = [], ops.get_default_graph()._get_control_flow_context()
+    counters: list[Any] = []
+    context = ops.get_default_graph()._get_control_flow_context()
     while context is not None:
         first = getattr(context, "_pivot_for_body", None)
         if first is not None and first.dtype.is_integer and first.shape.ndims == 0:

@@ -99,7 +99,8 @@ def _is_a_librarys_own(draw: Draw) -> bool:
 
 
 def assignments(trace: list[Happening]) -> Iterator[Fact]:
-    for location in dict.fromkeys(each.location for each in trace if isinstance(each, Assignment)):
+    made = [each for each in trace if isinstance(each, Assignment)]
+    for location in dict.fromkeys(place for each in made for place in each.locations.values()):
         yield Fact("optimizer", "variables are assigned here, between updates", location)
 
 
