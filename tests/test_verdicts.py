@@ -319,3 +319,31 @@ def test_many_updates_in_one_compiled_function():
         tf.function(train_on_tape, jit_compile=True)(lambda: mse(X @ w + b, Y, w), [w, b], 30)
 
     assert check_programs(legacy(start=tf.zeros), new).verdict == "equivalent"
+
+
+def test_a_branch_inside_a_function_that_a_traced_step_calls():
+    def new():
+        w, calls = tf.Variable(tf.ones([2, 1])), tf.Variable(0.0, trainable=False)
+
+        def counted(output):
+            calls.assign_add(1.0)
+            return tf.tanh(output)
+
+        @tf.function
+        def model(switch):
+            return tf.cond(switch, lambda: counted(X @ w), lambda: X @ w)
+
+        @tf.function
+        def step(switch):
+            with tf.GradientTape() as tape:
+                loss = mse(model(switch), Y, w)
+            w.assign_sub(0.05 * tape.gradient(loss, w))
+
+        for _ in range(20):
+            step(tf.constant(True))
+
+    def old():
+        w = v1.Variable(tf.ones([2, 1]))
+        train_in_session(mse(tf.tanh(X @ w), Y, w))
+
+    assert check_programs(old, new).verdict == "equivalent"

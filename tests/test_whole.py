@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from pairs import X, Y, legacy, mse, rewrite, train_on_tape, v1
+from pairs import X, Y, legacy, mse, rewrite, train_in_session, train_on_tape, v1
 
 from compare import InputError, check_programs
 
@@ -239,6 +239,22 @@ def test_allowing_one_kind_hides_no_other():
     assert check_programs(legacy(), new, allow="start,state").causes[0].kind == "learning-rate"
     with pytest.raises(InputError, match="'loss' cannot be allowed"):
         check_programs(legacy(), new, allow=["loss"])
+
+
+def test_a_model_that_is_initialized_again_meets_one_that_is_assigned_its_start():
+    def old():
+        w, b = v1.Variable(tf.random.normal([2, 1])), v1.Variable([0.0])
+        for _ in range(2):
+            train_in_session(mse(X @ w + b, Y, w), updates=5)
+
+    def new():
+        w, b = tf.Variable(tf.zeros([2, 1])), tf.Variable([0.0])
+        for _ in range(2):
+            w.assign(tf.random.normal([2, 1]))
+            b.assign([0.0])
+            train_on_tape(lambda: mse(X @ w + b, Y, w), [w, b], 5)
+
+    assert check_programs(old, new).verdict == "equivalent"
 
 
 def test_weights_set_again_for_another_run_need_not_be_drawn():

@@ -98,6 +98,8 @@ class Draws:
         self._counts: Counter[tuple[str, str, int]] = Counter()
         self._tokens: OrderedDict[object, list[Draw]] = OrderedDict()
         self._taken: set[tuple[str, str, int]] = set()
+        self._exhausted: set[object] = set()  # kinds of draw for which no partner is left
+        self._by_key: dict[tuple[int, ...], Draw] = {}  # those that are offered
         self._held: list[Draw] | None = None  # made during one execution of a graph
         self._recent: list[list[int]] = []
         self._orders: dict[int, tuple[list[int], np.ndarray, np.ndarray]] = {}
@@ -109,7 +111,7 @@ class Draws:
 
     def next_update(self) -> None:
         self._update += 1
-        self._taken, self._recent = set(), []
+        self._taken, self._recent, self._exhausted, self._by_key = set(), [], set(), {}
 
     def might_have_made(self, size: int) -> bool:
         """Whether a start of this size, which TensorFlow was handed, could be a NumPy draw."""
@@ -214,9 +216,16 @@ class Draws:
             return [replace(draw, key=[_PRIVATE, int(self.job.legacy), *site.next_key()])]
         if site.ahead or draw.family in ("permutation", "buffer"):
             return [self._given(self._counted(draw))]
-        partners = self._partners(draw)
-        if partners:
-            return partners
+        kind = draw.library, draw.phase, draw.family, *draw.shape
+        if self.job.follows and kind not in self._exhausted:
+            partners = self._twin(draw) or self._partners(draw)
+            for each in partners:
+                self._taken.add((draw.phase, draw.library, id(each)))
+                if each.key[0] == _COUNTED:
+                    self._counts[self._stream(draw)] = each.key[-1] + 1
+            if partners:
+                return partners
+            self._exhausted.add(kind)
         if site.in_graph and self.job.legacy:
             return [replace(draw, key=[_BY_SITE, *site.next_key()])]
         return [self._counted(draw)]
@@ -238,6 +247,16 @@ class Draws:
         given = (each for each in self.job.sharing.given if each.key == draw.key)
         return next(given, draw) if draw.library == "tensorflow" else draw
 
+    def _twin(self, draw: Draw) -> list[Draw]:
+        """The very same call on the other side. A program may make a great many, for its data."""
+        self._by_key = self._by_key or {tuple(each.key): each for each in self.offered()}
+        count = self._counts[self._stream(draw)]
+        twin = self._by_key.get((_COUNTED, FAMILIES.index(draw.family), draw.size, count))
+        if not twin or twin.seeded or self.job.sharing.order:
+            return []
+        alike = (twin.library, twin.phase, twin.shape) == (draw.library, draw.phase, draw.shape)
+        return [twin] * alike
+
     def _partners(self, draw: Draw) -> list[Draw]:
         offered = [each for each in self.offered() if self._may_take(draw, each)]
         same = [each for each in offered if each.size == draw.size]
@@ -253,10 +272,6 @@ class Draws:
                 free = series[: draw.size // first.size]
                 free = free if len(free) * first.size == draw.size else []
                 break
-        for each in free:
-            self._taken.add((draw.phase, draw.library, id(each)))
-            if each.key[0] == _COUNTED:
-                self._counts[self._stream(draw)] = each.key[-1] + 1
         return free
 
     def _is_free(self, draw: Draw, offered: Draw) -> bool:

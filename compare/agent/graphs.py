@@ -36,7 +36,11 @@ def variable_op(source: Any) -> Any:
 
 def node_for(op: Any, inputs: list[Edge], written: Tracked | None) -> Node:
     """The node for any graph's operation."""
-    family = getattr(private.python_function(op), "family", None) if op.type == "PyFunc" else None
+    family = (
+        getattr(private.python_function(op), "family", None)
+        if op.type.startswith("PyFunc")
+        else None
+    )
     node = Node(DRAW if family else op.type, inputs, op.outputs, op, written)
     node.family, node.caller = family, getattr(op, "tfparity_caller", None)
     return node

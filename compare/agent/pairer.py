@@ -79,19 +79,15 @@ class Pairer:
         news = [variable.describe() for variable in used if not variable.auxiliary]
         olds, news = ([v for v in side if not _is_state(v)] for side in (olds, news))
         old, new = self._unpaired(olds, news)
-        if bool(old) != bool(new) and (len(old) == len(olds) or len(new) == len(news)):
-            # One side has rebuilt its model, from a checkpoint perhaps, and the other goes on.
-            self.links = (
-                {
-                    key: link
-                    for key, link in self.links.items()
-                    if key not in {v.id for v in news}
-                    and set(link.partners).isdisjoint(legacy.used)
-                }
-                if olds and news
-                else self.links
-            )
-            old, new = self._unpaired(olds, news)
+        is_rebuilt = bool(old) != bool(new) and (len(old) == len(olds) or len(new) == len(news))
+        for key, link in list(self.links.items()):
+            goes_on = key in {v.id for v in news}, not set(link.partners).isdisjoint(legacy.used)
+            # One side has rebuilt its model, from a checkpoint perhaps, and the other goes on. Or
+            # the original is initialized again, and the rewrite assigns the same start.
+            is_reset = old and goes_on == (True, False) and self.tracked[key].is_reset
+            if is_reset or (is_rebuilt and olds and news and any(goes_on)):
+                del self.links[key]
+        old, new = self._unpaired(olds, news)
         links = list(mapped(old, new, self._job.mapping))
         links += pair(old, new, self._chooser, [*self.links.values(), *links])
         # What one side uses inside its loss, the other may have applied beforehand.

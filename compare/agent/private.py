@@ -156,7 +156,12 @@ def accessors(
 
 def function_graph(op: Any, attribute: str) -> Any:
     """The graph of the function that an operation calls, loops over or branches to."""
-    return op.graph._get_function(op.get_attr(attribute).name).graph
+    return _function(op.graph, op.get_attr(attribute).name).graph
+
+
+def _function(graph: Any, name: str) -> Any:
+    """A branch that was rebuilt for its gradient is known only to the graph around."""
+    return graph._get_function(name) or _function(graph.outer_graph, name)
 
 
 def graph_size(graph: Any) -> int:
@@ -173,7 +178,7 @@ def copy_operation(graph: Any, op: Any, inputs: list[Any]) -> Any:
     for name, value in list(attributes.items()):
         for function in [value.func, *value.list.func]:
             if function.name:
-                graph._add_function_recursive(op.graph._get_function(function.name))
+                graph._add_function_recursive(_function(op.graph, function.name))
         if name in ("_class", "_output_shapes"):
             del attributes[name]
     dtypes = [output.dtype for output in op.outputs]

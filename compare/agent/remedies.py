@@ -41,12 +41,12 @@ _LEGACY = {
     r"(attribute|import name) '(contrib|estimator)'"
     r"|named 'tensorflow\.(contrib|examples|estimator)": (
         "tf.contrib, tf.estimator and tensorflow.examples exist only in TensorFlow 1. Install "
-        "1.15 on Python 3.7, and give that interpreter to `scripts` with --legacy-python."
+        "1.15 on Python 3.7, and name that interpreter with --legacy-python."
     ),
     r"keras\.wrappers|'(HDF5Matrix|multi_gpu_model)'|named '[\w.]*keras\."
     "|Keyword argument not understood": (
-        "If that is from an older Keras, install it beside TensorFlow 1.15 on Python 3.7, and give "
-        "that interpreter to `scripts` with --legacy-python."
+        "If that is from an older Keras, install it beside TensorFlow 1.15 on Python 3.7, and name "
+        "that interpreter with --legacy-python."
     ),
     "Tensor' object has no attribute 'numpy'|when eager execution is enabled": (
         "The first program has to be the TensorFlow 1 one. Are the two in the wrong order?"

@@ -113,7 +113,7 @@ class FunctionNodes:
         written = _variable(inputs[0]) if inputs and WRITE.match(op.type) else None
         node = node_for(op, inputs, written)
         self.after[node] = after
-        self.calls_python |= op.type == "PyFunc"
+        self.calls_python |= op.type.startswith("PyFunc")
         graphs = [private.function_graph(op, name) for name in functions_of(op)]
         self.calls_python |= any(_contains(graph, "PyFunc") for graph in graphs)
         inner = [self._inner(graph, inputs) for graph in graphs if _contains(graph, WRITE.pattern)]

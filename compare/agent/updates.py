@@ -70,7 +70,9 @@ class Updates:
         for key, part in layout.split(gap).items():
             if key in earlier and layout.links.get(key) == self.layout.links.get(key):
                 part[:] = earlier[key]
+        seen = [{**layout.split(before), **self.layout.split(row)} for row in self._seen]
         self._begin(layout, before, gap, self.ledger.model_step)
+        self._seen = [np.concatenate([row[key] for key in layout.keys]) for row in seen]
 
     def _begin(
         self, layout: Layout, before: np.ndarray, gap: np.ndarray, model_step: float

@@ -61,7 +61,7 @@ def _as_labels(table: np.ndarray) -> np.ndarray:
 
 
 def batch_cause(window: Window) -> Cause | None:
-    if window.gradient_factor:
+    if (window.gradient_factor or 0) > 0:
         return None  # gradients in proportion come from one batch, however it looks
     found = first_divergence(window.now)
     if found is None:
