@@ -171,3 +171,14 @@ def test_users_text_cannot_drive_the_terminal():
     text = describe(Result("x", "error", "\x1b[2Jgone", traceback="\x1b]0;title\x07\r"))
     assert not set(text) & set("\x1b\x07\r")
     assert "\\x1b[2Jgone" in text
+
+
+def test_a_large_model_whose_rewrite_stops_first(tmp_path):
+    """The original then fills the shared memory, and waits."""
+    wide = "updates, b0 = 100, np.ones([600_000, 1], 'f')"
+    dies = "if update == 2: import time; time.sleep(1); sys.exit(3)"
+    pair = write_pair(tmp_path, {"before": wide}, {"before": wide, "during": dies})
+    for path in pair:
+        path.write_text(path.read_text().replace("Variable(0.0", "Variable(b0"))
+    status, result = as_json("scripts", *pair, timeout=100)
+    assert (status, result["checked"]["updates"]) == (2, 2)

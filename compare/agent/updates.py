@@ -173,7 +173,7 @@ class Updates:
     def _measure_again(
         self, doubt: Doubt, legacy: list[np.ndarray], seen: list[np.ndarray]
     ) -> None:
-        """Between the states that change it least, or a near tie among them would pass for noise."""
+        """Between the states that change it least, or a tie among them would pass for noise."""
         if doubt.stage != EVALUATION and doubt.subject in self.layout.keys:
             at = self.layout.segments[self.layout.keys.index(doubt.subject)].first + doubt.columns
             found = [new[at].astype(float) - old[at] for old in legacy for new in seen]

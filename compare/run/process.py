@@ -80,9 +80,11 @@ class Line:
             return True
         return False
 
-    def receive(self) -> Any:
+    def receive(self, meanwhile: object = None) -> Any:
+        """Waits for a message. With `meanwhile`, returns that if none comes soon."""
         message = None
         while message is None:
+            message = meanwhile
             with self._waiting(), contextlib.suppress(queue.Empty):
                 message = self._inbox.get(timeout=_POLL_SECONDS)
         if isinstance(message, EOFError):

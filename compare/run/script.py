@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..trace.events import End, Event
+from ..trace.events import End, Event, Events
 from ..trace.jobs import Job, Pass, Side
 from .process import Interpreter, Line
 from .scratch import scratch, unmask
@@ -41,9 +41,10 @@ class Script:
         """What the job's observer sends, up to its End."""
 
         def messages() -> Iterator[Any]:
-            message = None
+            # It may be waiting for shared memory that a rewrite which has ended will never free.
+            message, nothing = None, Events([]) if job.ring else None
             while not isinstance(message, End):
-                message = self._guarded(line.receive)
+                message = self._guarded(lambda: line.receive(nothing))
                 yield _unmasked(message, place) if isinstance(message, End) else message
 
         with self._execution(job) as (line, place):
