@@ -1,7 +1,6 @@
 """Rewrites the programs in data/migrate, one of each style, and checks what comes out."""
 
 import contextlib
-import json
 import re
 from pathlib import Path
 
@@ -9,14 +8,16 @@ import pytest
 
 from compare import check_programs
 from compare.migrate import names, rewriting
+from compare.migrate.rehearsal import Rehearsal, rehearse
 from compare.migrate.tree import source
-from compare.migrate.watch import watching
+from compare.migrate.watch.watching import open_runner, watch
 from compare.report.text import describe
-from compare.run.script import Script
 
 ROOT = Path(__file__).parent.parent
 PROGRAMS = {path.stem: path.read_text() for path in sorted(ROOT.glob("tests/data/migrate/*.py"))}
 START = "import numpy as np\nimport tensorflow as tf\nx = tf.placeholder(tf.float32, [None, 2])\n"
+HEAD, *_PARTS = re.split(r"# %% (.*)\n", (ROOT / "tests/data/migrate/idioms.txt").read_text())
+IDIOMS = dict(zip(_PARTS[::2], _PARTS[1::2]))
 RUN = """
 sess = tf.Session()
 sess.run(tf.global_variables_initializer())
@@ -25,24 +26,22 @@ print(sess.run(y, {x: np.ones((3, 2))}))
 
 
 @pytest.fixture(scope="module")
-def migrate(tmp_path_factory):
-    """Rewrites source text. One worker watches every program, so TensorFlow loads once."""
-    folder = tmp_path_factory.mktemp("migrate")
-    order, stub = folder / "order.json", folder / "old.py"
+def runners(tmp_path_factory):
+    """One worker for each side runs every program, so TensorFlow loads only twice."""
+    stub = tmp_path_factory.mktemp("migrate") / "old.py"
     stub.write_text("import tensorflow as tf\ntf.layers\n")
+    with open_runner(stub, "legacy", {}) as legacy, open_runner(stub, "eager", {}) as eager:
+        yield legacy, eager
 
-    def migrate(text):
+
+@pytest.fixture(scope="module")
+def migrate(runners):
+    def migrate(text, updates=None):
         program = source.parse(text)
-        wanted = rewriting.tensorflow_names(text)
-        order.write_text(json.dumps({"source": watching.instrumented(program), "names": wanted}))
-        with script.trace(watching.job(None)) as messages:
-            report, end = messages
-        assert end.error is None
-        watching.learn(program, report)
+        assert watch(program, rewriting.tensorflow_names(text), runners[0], updates) is None
         return rewriting.rewrite(program), program
 
-    with contextlib.closing(Script(stub, legacy=True, args=[str(order)])) as script:
-        yield migrate
+    return migrate
 
 
 @pytest.fixture(scope="module")
@@ -140,6 +139,38 @@ def test_tf1s_meaning_is_spelled_out(migrate, old, new):
     assert not program.problems
 
 
+@pytest.mark.parametrize("name", IDIOMS)
+def test_an_idiom_gives_the_same_answers(migrate, runners, name):
+    old, wanted = IDIOMS[name], re.findall("# Becomes: (.*)", IDIOMS[name])
+    text, program = migrate(HEAD + re.sub("# Becomes.*", "", old), updates=2)
+    found = rehearse(program, *runners)
+    assert not program.problems and found == Rehearsal(found.compared), text
+    assert found.compared and [each for each in wanted if each not in text] == []
+
+
+@pytest.mark.parametrize(
+    "wrong, field, says",
+    [
+        ("tf.math.log1p", "difference", "(9, 'it gives"),
+        ("tf.reduce_sum", "difference", "shapes [(3, 2)], and [()]"),
+        ("tf.absent", "crash", "AttributeError"),
+    ],
+)
+def test_a_fault_after_the_checked_updates_is_found(
+    migrate, runners, monkeypatch, wrong, field, says
+):
+    monkeypatch.setitem(names.NAMES, "tf.log", names.Name(wrong))
+    old = """w = tf.Variable(2.0)
+step, sess = tf.train.AdamOptimizer().minimize(w * w), tf.Session()
+sess.run(tf.global_variables_initializer())
+while True:
+    sess.run(step)
+print(sess.run(tf.log(x * w), {x: np.ones((3, 2))}))
+"""
+    _, program = migrate(START + old, updates=2)
+    assert says in str(getattr(rehearse(program, *runners), field))
+
+
 def test_what_one_run_drew_once_is_drawn_once(migrate):
     text, _ = migrate(
         START
@@ -183,7 +214,7 @@ def test_comments_stay_and_unused_operations_are_named(migrate):
     "old, says",
     [
         ("y = tf.Print(x, [x])", "tf.Print is gone from TensorFlow 2"),
-        ("y = tf.distributions.Normal(x, 1.0).mean()", "Use TensorFlow Probability"),
+        ("y = tf.distributions.Gamma(x, 1.0).mean()", "Use TensorFlow Probability"),
         (
             "y, _ = tf.nn.dynamic_rnn(tf.nn.rnn_cell.LSTMCell(2, True), x[None], dtype=x.dtype)",
             "no use_peepholes",

@@ -9,7 +9,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from scripts import TF1_PYTHON, needs_tf1
 
 from compare.cli import main
-from compare.migrate import rewriting
+from compare.migrate import names
 
 MARKS = (Path(__file__).parent / "data" / "migrate" / "marks.py").read_text()
 
@@ -45,17 +45,14 @@ def test_a_notebook_gives_a_notebook_and_unreached_lines_are_listed(migrate):
     assert second.startswith("for step in range(100):") and second.endswith("print(W.numpy())")
 
 
-def test_a_wrong_rewrite_is_different(migrate, monkeypatch):
-    rewrite = rewriting.rewrite
-    monkeypatch.setattr(rewriting, "rewrite", lambda p: rewrite(p).replace("(0.5", "(0.4"))
-    status, result = migrate(MARKS, "--updates", "3")
+def test_a_script_that_trains_nothing_is_judged_by_its_answers(migrate, monkeypatch):
+    monkeypatch.setitem(names.NAMES, "tf.log", names.Name("tf.exp"))
+    status, result = migrate("import tensorflow as tf\nprint(tf.Session().run(tf.log(1.0)))\n")
     assert status == 1 and "draft" in result["summary"]
-
-
-def test_a_script_with_nothing_to_compare_is_undecided(migrate):
-    status, _ = migrate("import tensorflow as tf\nprint(tf.Session().run(tf.constant(2) * 3))\n")
-    assert status == 3
-    assert "print((tf.constant(2) * 3).numpy())" in Path("new.py").read_text()
+    assert result["causes"][0]["detail"].startswith(
+        "the run at line 2 differs: it gives 0, and 2.7"
+    )
+    assert "print(tf.exp(1.0).numpy())" in Path("new.py").read_text()
 
 
 def test_a_script_that_does_not_run_is_told_its_line_and_next_step(migrate):

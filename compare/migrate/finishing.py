@@ -7,10 +7,12 @@ import libcst as cst
 
 from . import names
 from .api.datasets import UNOPENED
+from .functions.calling import drop_placeholder_parameters
 from .helpers import SOURCES
 from .normalize.spelling import NATIVE, whole_names
 from .tree import source, syntax
 from .tree.definitions import Definitions, is_reference
+from .tree.facts import SPECS
 from .tree.program import CELL, TAPE, Program, Statement, comment
 from .tree.syntax import Node
 
@@ -62,6 +64,11 @@ def finish(program: Program) -> None:
 def _drop_unused(program: Program) -> None:
     """Placeholders that no signature names, and lists that only TF1 needed."""
     while True:
+        for function in program.functions():
+            if function.name == "__init__":
+                drop_placeholder_parameters(program, function)
+            elif not function.body:
+                _drop_function(program, function)
         definitions = Definitions(program)
         unused = [each for each in program.statements() if _is_unused(definitions, each)]
         if not unused:
@@ -81,6 +88,15 @@ def _drop_unused(program: Program) -> None:
                 statement.dissolve([])
 
 
+def _drop_function(program: Program, function: Statement) -> None:
+    """One that only built graph, which is now elsewhere, goes with its calls."""
+    callers = Definitions(program).callers(function)
+    plain = (isinstance(s.node, cst.Expr) and len([*syntax.calls(s.node)]) == 1 for s, _ in callers)
+    if callers and all(plain):
+        for statement in [function, *(each for each, _ in callers)]:
+            statement.replace([])
+
+
 def _is_unused(definitions: Definitions, statement: Statement) -> bool:
     program, value = definitions.program, statement.value
     if statement.target is None or not is_reference(program, statement.target):
@@ -88,7 +104,7 @@ def _is_unused(definitions: Definitions, statement: Statement) -> bool:
     if syntax.code(value) == f"iter({UNOPENED})":
         return True
     alias = syntax.dotted(value) and program.kinds(value) == {"placeholder"}
-    ours = syntax.called(value) in ("tf.TensorSpec", "tf.train.Checkpoint") or alias
+    ours = syntax.called(value) in (*SPECS, "tf.train.Checkpoint") or alias
     ours = ours or (syntax.code(value) == "[]" and "op" in program.kinds(statement.target))
     name = syntax.last_name(statement.target)
     if isinstance(statement.target, cst.Attribute):
@@ -199,21 +215,11 @@ def _wrap(program: Program, statement: Statement) -> None:
     text = syntax.code(statement.node) if simple else ""
     if 4 * depth + len(text) <= WIDTH or "\n" in text or text in program.original:
         return
-    nodes = [
-        n
-        for n in syntax.descendants(statement.value)
-        if isinstance(n, cst.Call | cst.List | cst.Dict)
-    ]
-    quoted = {
-        n
-        for f in syntax.descendants(statement.value)
-        if isinstance(f, cst.FormattedString)
-        for n in syntax.descendants(f)
-    }
-    nodes = [node for node in nodes if node not in quoted and len(_parts(node)) > 1]
-    if nodes:
-        widest = max(nodes, key=lambda node: sum(len(syntax.code(each)) for each in _parts(node)))
-        program.edit(statement, {widest: _broken(widest, WIDTH - 4 * depth - 4)}.get)
+    node = statement.value
+    while syntax.method(node) == "numpy":
+        node = node.func.value
+    if isinstance(node, cst.Call | cst.List | cst.Dict) and _parts(node):
+        program.edit(statement, {node: _broken(node, WIDTH - 4 * depth - 4)}.get)
 
 
 def _parts(node: Node) -> list[Node]:
@@ -222,8 +228,17 @@ def _parts(node: Node) -> list[Node]:
 
 
 def _broken(node: Node, room: int) -> Node:
-    parts = [re.sub(r"\s*,\s*$", "", syntax.code(each)) for each in _parts(node)]
-    inside = ", ".join(parts) if len(", ".join(parts)) <= room else ",\n    ".join(parts) + ","
-    brackets = {"Call": "f()", "List": "[]", "Dict": "{}"}[type(node).__name__]
-    new = syntax.parse(f"{brackets[:-1]}\n    {inside}\n{brackets[-1]}")
-    return new.with_changes(func=node.func) if isinstance(node, cst.Call) else new
+    parts = _parts(node)
+    inner, outer = (
+        cst.ParenthesizedWhitespace(indent=True, last_line=cst.SimpleWhitespace(indent))
+        for indent in ("    ", "")
+    )
+    if len(parts) > 1 and len(", ".join(map(syntax.code, parts))) > room:
+        parts = [each.with_changes(comma=cst.Comma(whitespace_after=inner)) for each in parts]
+        parts[-1] = parts[-1].with_changes(comma=cst.Comma())
+    if isinstance(node, cst.Call):
+        parts[-1] = parts[-1].with_changes(whitespace_after_arg=outer)
+        return node.with_changes(args=parts, whitespace_before_args=inner)
+    if isinstance(node, cst.List):
+        return cst.List(parts, cst.LeftSquareBracket(inner), cst.RightSquareBracket(outer))
+    return cst.Dict(parts, cst.LeftCurlyBrace(inner), cst.RightCurlyBrace(outer))

@@ -12,7 +12,7 @@ def write_summaries(writer, summaries, step=0):
     with writer.as_default(int(step)):
         for summary in summaries if isinstance(summaries, list) else [summaries]:
             for tag, value in summary.items():
-                write = tf.summary.histogram if value.ndim else tf.summary.scalar
+                write = tf.summary.histogram if tf.rank(value) else tf.summary.scalar
                 write = tf.summary.image if tag.endswith("/image") else write
                 write(f"{tag}_{tags.count(tag)}" if tag in tags else tag, value)
                 tags.append(tag)
@@ -36,6 +36,43 @@ def reset_optimizer(optimizer):
         fresh = type(optimizer).from_config(optimizer.get_config())
         fresh.build(optimizer._trainable_variables)
         optimizer.set_weights(fresh.variables)
+''',
+    "reset_layer": '''
+def reset_layer(layer):
+    """Draws a new start. A Keras initializer would repeat its last draw, so this copies it."""
+    for variable in layer.weights:
+        start = getattr(layer, f"{variable.name}_initializer")
+        start = start.clone() if hasattr(start, "clone") else start
+        variable.assign(start(variable.shape, variable.dtype))
+''',
+    "sequence_loss": '''
+def sequence_loss(logits, targets, weights, axis=None):
+    """The weighted mean of the cross-entropy at each step, as in tf.contrib."""
+    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(targets, logits)
+    return tf.reduce_sum(losses * weights, axis) / (tf.reduce_sum(weights, axis) + 1e-12)
+''',
+    "Normal": '''
+class Normal:
+    """As much of TF1's normal distribution as most programs use."""
+
+    HALF_LOG_TWO_PI = 0.9189385332046727
+
+    def __init__(self, loc, scale):
+        self.loc, self.scale = loc + tf.zeros_like(scale), scale + tf.zeros_like(loc)
+
+    def sample(self, shape=()):
+        shape = tf.concat([tf.reshape(tf.cast(shape, tf.int32), [-1]), tf.shape(self.loc)], 0)
+        return self.loc + self.scale * tf.random.normal(shape)
+
+    def log_prob(self, x):
+        squares = tf.square((x - self.loc) / self.scale)
+        return -0.5 * squares - tf.math.log(self.scale) - self.HALF_LOG_TWO_PI
+
+    def prob(self, x):
+        return tf.exp(self.log_prob(x))
+
+    def entropy(self):
+        return 0.5 + self.HALF_LOG_TWO_PI + tf.math.log(self.scale)
 ''',
     "TensorAverages": '''
 class TensorAverages(tf.Module):

@@ -15,10 +15,11 @@ from ..result import Cause, Result
 from . import rewriting
 from .finishing import MARK, find_manual
 from .normalize.spelling import respell
+from .rehearsal import Rehearsal, rehearse
 from .tree import source, syntax
 from .tree.documents import Notebook, Script, read_document
 from .tree.program import CELL, Program
-from .watch.watching import watch
+from .watch.watching import Runner, open_runner, watch
 
 _MOST_PLACES = 12  # in one note
 
@@ -31,17 +32,21 @@ def migrate_program(old: Path, new: Path, force: bool = False, **options: Any) -
     _refuse_output(old, new, force)
     document = read_document(old)
     program = _parse(old, document)
+    with open_runner(old, "legacy", options) as legacy:
+        return _migrate(program, document, old, new, legacy, options)
+
+
+def _migrate(
+    program: Program,
+    document: Script | Notebook,
+    old: Path,
+    new: Path,
+    legacy: Runner,
+    options: dict[str, Any],
+) -> Result:
     options.get("progress", lambda status: None)("watching the original")
-    error = watch(
-        program,
-        rewriting.tensorflow_names(document.source),
-        old,
-        updates=options.get("updates"),
-        args=options.get("legacy_args", ()),
-        python=options.get("legacy_python"),
-        timeout=options.get("timeout"),
-        show_output=options.get("show_output", False),
-    )
+    names = rewriting.tensorflow_names(document.source)
+    error = watch(program, names, legacy, options.get("updates"))
     if error:
         respell(program)
         find_manual(program)
@@ -50,14 +55,15 @@ def migrate_program(old: Path, new: Path, force: bool = False, **options: Any) -
             "`tfparity run` shows the traceback."
         )
         return Result(str(old), "error", summary, causes=_causes(program, document))
-    unreached = _unreached(program)
+    uses = _uses_of_tensorflow(program)
     with replacing(new) as file:
         file.write(document.with_source(rewriting.rewrite(program)))
     if program.problems:
         summary = f"{new} is a draft, and was not checked. Its {MARK} lines say what is left."
         result = Result(str(old), "undecided", summary, causes=_causes(program, document))
     else:
-        result = _checked(program, old, new, options)
+        result = _checked(program, document, old, new, legacy, options)
+    unreached = [line for line, lines in uses.items() if program.run.reached.isdisjoint(lines)]
     for lines, sentence in [
         (unreached, "Translated but unchecked, since the run did not get there"),
         (program.dropped, "Left out, since no run needs them"),
@@ -93,16 +99,49 @@ def _parse(old: Path, document: Script | Notebook) -> Program:
         ) from None
 
 
-def _checked(program: Program, old: Path, new: Path, options: dict[str, Any]) -> Result:
-    result = check_programs(old, new, **options)
-    if result.verdict == "equivalent" and not program.run.variables:
-        summary = "It has no variables, so there was nothing to compare."
-        result = dataclasses.replace(result, verdict="undecided", summary=summary)
-    if result.verdict == "equivalent":
-        result.summary = f"Wrote {new}. {result.summary}"
-    else:
-        result.summary = f"Wrote {new}, but take it as a draft. {result.summary}"
+def _checked(
+    program: Program,
+    document: Script | Notebook,
+    old: Path,
+    new: Path,
+    legacy: Runner,
+    options: dict[str, Any],
+) -> Result:
+    result = Result(str(old), "undecided", "It returns nothing, so there was nothing to compare.")
+    if program.run.updates or "keras" in program.original:
+        result = check_programs(old, new, **options)
+    idle = result.verdict == "undecided" and not program.run.optimizes
+    if result.verdict == "equivalent" or idle:
+        options.get("progress", lambda status: None)("comparing the answers")
+        with open_runner(new, "eager", options) as eager:
+            result = _with_answers(result, rehearse(program, legacy, eager), program, document)
+    but = "." if result.verdict == "equivalent" else ", but take it as a draft."
+    result.summary = f"Wrote {new}{but} {result.summary}"
     return result
+
+
+def _with_answers(
+    result: Result, found: Rehearsal, program: Program, document: Script | Notebook
+) -> Result:
+    if found.crash:
+        summary = f"Run to its end, the rewrite failed: {found.crash}."
+        return dataclasses.replace(result, verdict="error", summary=summary)
+    if found.difference:
+        line, how = found.difference
+        causes = [Cause("evaluation", f"the run at {document.place(line)} differs: {how}")]
+        summary = "A run returns something else in the rewrite."
+        return dataclasses.replace(result, verdict="different", summary=summary, causes=causes)
+    if found.skipped:
+        result.notes.append(f"What the runs return was not compared, since {found.skipped}.")
+        return result
+    program.run.reached = (program.run.reached | program.run.late) - program.run.upset
+    if not found.compared:
+        return result
+    lead = result.summary if result.verdict == "equivalent" else "It trains nothing."
+    how = " with their loops cut short" * bool(program.run.cuts)
+    answers = f"{found.compared:,} answer{'s' * (found.compared > 1)}"
+    summary = f"{lead} Run to their ends{how}, both programs gave the same {answers}."
+    return dataclasses.replace(result, verdict="equivalent", summary=summary)
 
 
 def _causes(program: Program, document: Script | Notebook) -> list[Cause]:
@@ -112,19 +151,18 @@ def _causes(program: Program, document: Script | Notebook) -> list[Cause]:
     ]
 
 
-def _unreached(program: Program) -> list[int]:
-    """The lines that use TensorFlow, and that the checked part of the run never got to."""
-    lines = []
+def _uses_of_tensorflow(program: Program) -> dict[int, set[int]]:
+    """By the first line of each statement that uses TensorFlow: the lines of its calls."""
+    found = {}
     for statement in program.statements():
         calls = [call for call in syntax.calls(statement.node) if syntax.called(call) != CELL]
-        ours = any(
+        if any(
             syntax.called(c).startswith("tf.")
             or syntax.method(c) in ("run", "eval", "save", "restore")
             for c in calls
-        )
-        if ours and not any(program.fact(call).line in program.run.reached for call in calls):
-            lines.append(statement.line)
-    return lines
+        ):
+            found[statement.line] = {program.fact(call).line for call in calls}
+    return found
 
 
 def _places(document: Script | Notebook, lines: list[int]) -> str:

@@ -65,6 +65,13 @@ ALIASES = {
         )
     },
     "tf.contrib.layers.flatten": "tf.layers.flatten",
+    **{
+        f"tf.contrib.slim.{name}": f"tf.contrib.layers.{name}"
+        for name in ("conv2d", "max_pool2d", "avg_pool2d", "dropout", "batch_norm")
+    },
+    "tf.contrib.layers.convolution2d": "tf.contrib.layers.conv2d",
+    "tf.contrib.distributions.Normal": "tf.distributions.Normal",
+    "tf.contrib.framework.get_or_create_global_step": "tf.train.get_or_create_global_step",
     "tf.contrib.slim.flatten": "tf.layers.flatten",
     "tf.contrib.slim.fully_connected": "tf.contrib.layers.fully_connected",
     "tf.contrib.slim.one_hot_encoding": "tf.one_hot",
@@ -235,6 +242,17 @@ _OPERATIONS = {
             trap="TF1 samples at the corners of pixels, and TF2 at their centres.",
         ),
     ),
+    "tf.contrib.layers.dropout": _call(
+        "inputs keep_prob=0.5 noise_shape is_training=True",
+        "tf.nn.dropout({inputs}, rate=(1 - {keep_prob}) * tf.cast({is_training}, tf.float32))",
+    ),
+    "tf.contrib.seq2seq.sequence_loss": _call(
+        "logits targets weights", "sequence_loss({logits}, {targets}, {weights})"
+    ),
+    "tf.contrib.legacy_seq2seq.sequence_loss_by_example": _call(
+        "logits targets weights", "sequence_loss({logits}, {targets}, {weights}, axis=0)"
+    ),
+    "tf.distributions.Normal": _call("loc scale", "Normal({loc}, {scale})"),
     "tf.image.resize_image_with_crop_or_pad": Name("tf.image.resize_with_crop_or_pad"),
 }
 
@@ -327,6 +345,11 @@ _INITIALIZERS = {
     "tf.contrib.layers.xavier_initializer": Name(
         "keras.initializers.GlorotUniform", "initializer", "| uniform seed dtype", _NO_DTYPE
     ),
+    "tf.contrib.layers.variance_scaling_initializer": Name(
+        *("keras.initializers.VarianceScaling", "initializer", "| factor mode uniform seed dtype"),
+        renamed={"factor": "scale", **_NO_DTYPE},
+        defaults={"scale": "2.0"},
+    ),
     "tf.contrib.layers.l2_regularizer": _call(
         "scale scope",
         "keras.regularizers.L2({scale} / 2)",
@@ -338,6 +361,15 @@ _INITIALIZERS = {
 _WEIGHTED = "activation use_bias kernel_initializer bias_initializer kernel_regularizer"
 _CONVOLUTION = f"inputs filters kernel_size | strides padding data_format dilation_rate {_WEIGHTED}"
 _POOLING = "inputs pool_size strides | padding data_format name"
+_RELU = "Its activation is ReLU by default, and Keras's is none."
+_CONTRIB: dict[str, str | None] = {
+    "activation_fn": "activation",
+    "weights_initializer": "kernel_initializer",
+    "weights_regularizer": "kernel_regularizer",
+    "biases_initializer": "bias_initializer",
+    "stride": "strides",
+    "scope": "name",
+}
 _LAYERS = {
     "tf.layers.dense": Name("keras.layers.Dense", "layer", f"inputs units | {_WEIGHTED}"),
     **{
@@ -373,16 +405,30 @@ _LAYERS = {
     ),
     "tf.contrib.layers.fully_connected": Name(
         *("keras.layers.Dense", "layer", "inputs num_outputs | activation_fn"),
-        renamed={
-            "num_outputs": "units",
-            "activation_fn": "activation",
-            "weights_initializer": "kernel_initializer",
-            "weights_regularizer": "kernel_regularizer",
-            "biases_initializer": "bias_initializer",
-            "scope": "name",
-        },
+        renamed={**_CONTRIB, "num_outputs": "units"},
         defaults={"activation": '"relu"'},
-        trap="Its activation is ReLU by default, and Keras's is none.",
+        trap=_RELU,
+    ),
+    "tf.contrib.layers.conv2d": Name(
+        *("keras.layers.Conv2D", "layer", "inputs num_outputs kernel_size | stride padding"),
+        renamed={**_CONTRIB, "num_outputs": "filters"},
+        defaults={"padding": '"same"', "activation": '"relu"'},
+        trap=_RELU,
+    ),
+    **{
+        f"tf.contrib.layers.{old}_pool2d": Name(
+            *(f"keras.layers.{new}Pooling2D", "layer", "inputs kernel_size | stride padding"),
+            renamed={**_CONTRIB, "kernel_size": "pool_size"},
+            defaults={"strides": "2"},
+        )
+        for old, new in [("max", "Max"), ("avg", "Average")]
+    },
+    "tf.contrib.layers.batch_norm": Name(
+        *("keras.layers.BatchNormalization", "layer", "inputs | decay center scale epsilon"),
+        renamed={"decay": "momentum", "scope": "name", "updates_collections": None, "fused": None},
+        defaults={"momentum": "0.999", "scale": "False"},
+        port="eager.layers.FusedBatchNormalization",
+        trap="It learns no scale by default, and its averages move more slowly than Keras's.",
     ),
     "tf.get_variable": Name(
         *("tf.Variable", "variable", "name shape dtype initializer regularizer trainable"),
@@ -534,6 +580,8 @@ _GRAPH = {
         *("tf.TensorSpec", "placeholder", "dtype shape name"),
         trap="A feed is cast to the placeholder's dtype, and a function's argument is not.",
     ),
+    "tf.sparse_placeholder": Name("tf.SparseTensorSpec", "placeholder", "dtype shape"),
+    "tf.SparseTensorValue": Name("tf.SparseTensor"),
     "tf.placeholder_with_default": Name("tf.TensorSpec", "placeholder", "input shape name"),
     **_all(
         "Session InteractiveSession train.MonitoredTrainingSession train.MonitoredSession "
@@ -564,6 +612,8 @@ _GRAPH = {
         f"tf.summary.{name}": Name(f"tf.summary.{name}", "summary", f"name {value}")
         for name, value in [("scalar", "tensor"), ("histogram", "values"), ("image", "tensor")]
     },
+    "tf.Summary": _call("value", "{value}"),
+    "tf.Summary.Value": _call("tag simple_value", "{{{tag}: {simple_value}}}"),
     "tf.summary.merge": Name(None, "summary", "inputs"),
     "tf.summary.FileWriter": _call("logdir graph", "tf.summary.create_file_writer({logdir})"),
     **_all(
@@ -625,4 +675,11 @@ KERAS: dict[str, Name] = {
     "GRU": Name(
         "keras.layers.GRU", defaults={**_HARD_SIGMOID, "reset_after": "False"}, trap=_GATES
     ),
+}
+
+# What went from NumPy after TF 1.15, whose interpreter may well have run the original.
+NUMPY = {
+    **{f"np.{name}": name for name in ("float", "int", "object", "str", "complex")},
+    **{"np.Inf": "np.inf", "np.infty": "np.inf", "np.NaN": "np.nan", "np.product": "np.prod"},
+    **{"np.float_": "np.float64", "np.mat": "np.asmatrix"},
 }

@@ -12,7 +12,7 @@ from .functions.writing import write_functions
 from .normalize.inlining import gather
 from .normalize.sessions import remove_sessions
 from .normalize.spelling import respell, whole_names
-from .normalize.unpacking import see_through_properties, unpack
+from .normalize.unpacking import expand_partials, see_through_properties, unpack
 from .normalize.unreached import infer_unreached
 from .state.hosts import stage
 from .state.modules import make_modules
@@ -23,6 +23,7 @@ from .tree.program import Program
 PASSES = [
     # One way to spell each thing.
     respell,
+    expand_partials,
     infer_unreached,
     remove_sessions,
     see_through_properties,

@@ -42,14 +42,34 @@ def pass_collections(program: Program) -> None:
             if _key(program, call) == key:
                 order, graph = program.statements(), program.fact(call).first.get("graph")
                 before = [
-                    item
+                    spelled
                     for source, item, its_graph in parts
                     if order.index(source) < order.index(statement)
                     or source.scope is not statement.scope
                     if None in (graph, its_graph) or graph == its_graph
+                    for spelled in _seen_from(program, statement, source, item)
                 ]
                 found = program.mark(syntax.listed(before), "tensor" if before else "plain")
+                if len(before) == 1 and isinstance(before[0], cst.StarredElement):
+                    found = before[0].value.with_changes()
+                    program.mark(found, "tensor")
                 program.edit(statement, {call: found}.get)
+
+
+def _seen_from(program: Program, reader: Statement, source: Statement, item: Node) -> list[Node]:
+    """Outside a class, what it collected on `self` is read from each of its instances."""
+    owner = source.scope.owner
+    if not owner or reader.scope.owner:
+        return [item]
+    made = (s for s in reader.scope.walk(scopes=False) if s.target and s.line < reader.line)
+    instances = [s.target for s in made if syntax.called(s.value) == owner.name]
+
+    def of(instance: Node) -> Node:
+        own = (node for node in syntax.descendants(item) if syntax.dotted(node) == "self")
+        name = program.like(instance.with_changes(), instance)
+        return program.rewrite(item, dict.fromkeys(own, name).get)
+
+    return list(map(of, instances))
 
 
 def _calls(program: Program, name: str) -> list[tuple[Statement, Node]]:
@@ -101,9 +121,12 @@ def _writer(program: Program, statement: Statement, node: Node, read: set[str]) 
         key, value, label = "losses", node, "loss"
     else:
         return None
-    if key not in read:
-        return value
     whole = getattr(statement.value, "func", None) is node.func
+    if key not in read:
+        if whole and isinstance(statement.node, cst.Expr):
+            program.dropped.append(statement.line)
+            statement.dissolve([])
+        return value
     if whole and statement.target:
         held, result = program.like(statement.target.with_changes(), node), value
     elif whole and isinstance(statement.node, cst.Expr):

@@ -113,14 +113,14 @@ def _batch(program: Program, statement: Statement) -> None:
     if not producer or any(each.parent is not statement.parent for each in steps):
         return
     dataset = _source(program, producer, steps)
-    reader = program.statement(f"def {program.fresh('read')}(*example):")
+    reading = next((each for each in steps if syntax.method(each.value) == "read"), None)
+    takes = syntax.code(syntax.items(reading.target)[-1]) if reading else "*example"
+    reader = program.statement(f"def {program.fresh('read')}({takes}):")
     for each in steps:
         each.replace([])
-        if syntax.method(each.value) == "read":
-            each.node = program.assign(each.target, syntax.parse("None, example[0]")).node
-        elif syntax.called(each.value) == _PRODUCERS[0]:
+        if syntax.called(each.value) == _PRODUCERS[0]:
             each.node = program.assign(each.target, cst.Name("example")).node
-        reader.body += [] if entry_for(each.value, "queue") else [each]
+        reader.body += [] if each is reading or entry_for(each.value, "queue") else [each]
     if len(reader.body) > 1 or syntax.code(
         syntax.joined(syntax.items(given["tensors"]))
     ) != syntax.code(producer.target):

@@ -69,7 +69,17 @@ def _layer(
     program: Program, statement: Statement, node: Node, entry: Name, penalized: bool
 ) -> Node:
     given = syntax.arguments(node, entry.parameters)
-    inputs, extra, drop = given["inputs"], {}, ["inputs", "training", "reuse"]
+    inputs, extra, drop = given["inputs"], {}, ["inputs", "training", "is_training", "reuse"]
+    contrib = ".contrib." in syntax.called(node)
+    if contrib and entry.port:
+        given["training"] = given.get("is_training", cst.Name("True"))
+    if "normalizer_fn" in given or (entry.port and "activation_fn" in given):
+        program.refuse(
+            statement, "Call the normalization and the activation on lines of their own."
+        )
+    if program.is_deferred(given.get("rate", cst.Name("None"))):  # a layer's own rate is fixed
+        fed = "tf.nn.dropout({inputs}, rate={rate} * tf.cast({training}, tf.float32))"
+        return program.fill(fed, **{"training": "False", **given})
     seen = program.fact(inputs).first
     for value in given.values():
         if entry_for(value, "initializer"):
@@ -83,7 +93,7 @@ def _layer(
     if seen.get("dtype") == "float64":
         extra["dtype"] = syntax.parse('"float64"')
     if entry.port:
-        entry = _batch_norm(program, entry, given, seen.get("shape"))
+        entry = _batch_norm(program, entry, given, contrib or len(seen.get("shape") or []) == 4)
         if not program.run.moves_statistics:
             statement.above.append(comment("UPDATE_OPS never ran, so the statistics never moved."))
             extra["momentum"] = syntax.parse("1.0")
@@ -104,10 +114,8 @@ def _layer(
     return syntax.call(layer, [inputs], mode)
 
 
-def _batch_norm(
-    program: Program, entry: Name, given: dict[str, Node], shape: list[int] | None
-) -> Name:
-    if len(shape or []) != 4 or syntax.code(given.get("fused", cst.Name("True"))) == "False":
+def _batch_norm(program: Program, entry: Name, given: dict[str, Node], can_fuse: bool) -> Name:
+    if not can_fuse or syntax.code(given.get("fused", cst.Name("True"))) == "False":
         return entry
     name = import_port(program, entry, "Keras's keeps another moving variance")
     return dataclasses.replace(entry, native=name)

@@ -1,8 +1,11 @@
 """Gives functions their TF2 names and arguments, mostly straight from the table."""
 
+import re
+
 import libcst as cst
 
 from .. import names
+from ..helpers import SOURCES
 from ..names import Name
 from ..normalize.spelling import whole_names
 from ..tree import syntax
@@ -76,17 +79,30 @@ def _translate(program: Program, statement: Statement, node: Node) -> Node:
     if isinstance(node, cst.Attribute) and node.attr.value == "value":
         return node.value if program.fact(node.value).first.get("type") == "Dimension" else None
     if isinstance(node, cst.Attribute) and node.attr.value == "name":  # eager tensors have none
+        holder = getattr(node.value, "value", None)
+        if syntax.last_name(node.value) == "op" and program.kinds(holder) == {"variable"}:
+            return node.with_changes(value=holder)
         literal = program.fact(node).literal
         return (
             syntax.parse(literal) if literal and program.kinds(node.value) == {"constant"} else None
         )
+    if syntax.dotted(node) in names.NUMPY:
+        return syntax.parse(names.NUMPY[syntax.dotted(node)])
+    if syntax.called(node) == "np.reshape" and "newshape" in syntax.arguments(node, ""):
+        return syntax.call(node.func, [arg.value for arg in node.args])
     if entry := entry_for(node, "function", "initializer", "loss", "resize", "placeholder"):
         given = with_defaults(node, entry)
         special = _SPECIAL.get(syntax.called(node)) or _SPECIAL.get(entry.kind)
         if special and (new := special(program, statement, node, given)):
             return new
         if entry.template:
+            lacks = set(re.findall(r"{(\w+)}", entry.template)) - given.keys()
+            extra = given.keys() - re.findall(r"\w+", entry.parameters) - {"name", "scope"}
+            if lacks or (extra and ".contrib." in syntax.called(node)):
+                program.refuse(statement, f"Rewrite this form of {syntax.called(node)} by hand.")
+                return None
             _import_for(program, entry.template)
+            program.helpers |= SOURCES.keys() & {entry.native}
             return program.fill(entry.template, **given)
         return native_call(node, entry)
     if isinstance(node, cst.Call) and "keras" in program.original:
@@ -152,7 +168,8 @@ def _placeholder(
         flag = not program.flags.isdisjoint(fact.ids)
         return given["input"] if flag else program.fill("tf.convert_to_tensor({input})", **given)
     name = {"name": given["name"]} if "name" in given else {}
-    new = syntax.call("tf.TensorSpec", [given.get("shape", cst.Name("None")), given["dtype"]], name)
+    native = str(names.NAMES[syntax.called(node)].native)
+    new = syntax.call(native, [given.get("shape", cst.Name("None")), given["dtype"]], name)
     return new if fact.samples else program.mark(new, "placeholder")
 
 

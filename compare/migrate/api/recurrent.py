@@ -13,6 +13,12 @@ from ..tree.syntax import Node
 from .layers import hold
 from .operations import entry_for, native_call
 
+# How to turn Keras's state into TF1's, and back.
+_LAYOUTS = {
+    "one": ("{s}[0]", "[{s}]"),
+    "pair": ("tuple({s}[::-1])", "list({s}[::-1])"),
+    "keras": ("{s}", "{s}"),
+}
 _UNSUPPORTED = (
     "use_peepholes",
     "cell_clip",
@@ -40,6 +46,7 @@ def _translate(program: Program, statement: Statement, node: Node) -> Node:
     if syntax.method(node) == "zero_state" and (layout := _layout(program, node.func.value)):
         size = syntax.arguments(node, "batch_size dtype")["batch_size"]
         zeros = program.fill("{cell}.get_initial_state({size})", cell=node.func.value, size=size)
+        program.fact(node).first["keras"] = zeros
         return _as_tf1(program, layout, zeros)
     if isinstance(node, cst.Call) and (layout := _layout(program, node.func)):
         given = syntax.arguments(node, "inputs state")
@@ -61,14 +68,16 @@ def _as_tf1(program: Program, layout: Any, state: Node) -> Node:
     if isinstance(layout, list):
         each = _as_tf1(program, layout[0], cst.Name("each"))
         return program.fill("tuple({each} for each in {state})", each=each, state=state)
-    return program.fill("tuple({s}[::-1])" if layout == "pair" else "{s}[0]", s=state)
+    return program.fill(_LAYOUTS[layout][0], s=state)
 
 
 def _as_keras(program: Program, layout: Any, state: Node) -> Node:
+    if isinstance(state, cst.Call) and "keras" in program.fact(state).first:
+        return program.fact(state).first["keras"]
     if isinstance(layout, list):
         each = _as_keras(program, layout[0], cst.Name("each"))
         return program.fill("[{each} for each in {state}]", each=each, state=state)
-    return program.fill("list({s}[::-1])" if layout == "pair" else "[{s}]", s=state)
+    return program.fill(_LAYOUTS[layout][1], s=state)
 
 
 def _cell(program: Program, statement: Statement, node: Node, entry: Name) -> Node:

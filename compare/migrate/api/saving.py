@@ -120,7 +120,7 @@ def _trackable(place: Place) -> list[Place]:
     return [each for part in place.parts for each in _trackable(part)]
 
 
-def _optimizers(program: Program, at: Statement) -> list[str]:
+def _optimizers(program: Program, at: Statement, stateful: bool = False) -> list[str]:
     every = program.statements()
     earlier = every[: every.index(at)] + [
         s for s in every if s.scope.owner and s.scope is not at.scope
@@ -134,6 +134,7 @@ def _optimizers(program: Program, at: Statement) -> list[str]:
         if each.scope in at.ancestors()
         or (each.scope.owner in list(at.ancestors()) and "self." in syntax.code(each.target))
         if program.fact(each.value).first.get("graph") == _graph(program, at)
+        if not (stateful and re.search(r"SGD\((?!.*(momentum|schedule))", syntax.code(each.value)))
     )
     return list(dict.fromkeys(found))
 
@@ -157,23 +158,39 @@ def _reset(places: Places, statement: Statement) -> None:
         if set(top.ids).isdisjoint(ids) or done.issuperset(top.ids):
             continue
         done.update(top.ids)
-        if top.sample.get("metric"):
-            lines.append(program.statement(f"{top.source}.reset_state()"))
-        elif top.kind == "variable" and (start := _start_of(program, top)):
-            lines.append(program.statement(f"{top.source}.assign({{start}})", start=start))
-        else:
-            program.refuse(
-                statement,
-                "This draws a new start for a trained model. Build the model again instead.",
-            )
+        if (found := _restart(program, top)) is None:
+            advice = "This draws a new start for a trained model. Build the model again instead."
+            program.refuse(statement, advice)
+        lines += found or []
     trained = any(program.run.variables[each]["trainable"] for each in ids)
-    for optimizer in _optimizers(program, statement) if trained else []:
+    for optimizer in _optimizers(program, statement, stateful=True) if trained else []:
         program.helpers.add("reset_optimizer")
         lines.append(program.statement(f"reset_optimizer({optimizer})"))
     statement.above += [comment("Start again.")] * (
         trained and bool(lines) and not any(each.comment for each in statement.above)
     )
     statement.dissolve(lines)
+
+
+def _restart(program: Program, place: Place) -> list[Statement] | None:
+    source, made = place.source, place.statement
+    if place.sample.get("metric"):
+        return [program.statement(f"{source}.reset_state()")]
+    if place.kind == "layer" and "cell" not in place.sample:
+        program.helpers.add("reset_layer")
+        return [program.statement(f"reset_layer({source})")]
+    # An expression can be repeated only where its names still mean the same.
+    repeatable = not (made.scope.owner or any(block.kept for block in made.blocks()))
+    if place.kind == "variable":
+        start = _start_of(program, place) if repeatable else None
+        return start and [program.statement(f"{source}.assign({{start}})", start=start)]
+    if place.kind == "module" and repeatable and not place.is_lazy:
+        pairs = f"for old, new in zip({source}.variables, {{fresh}}.variables):"
+        loop = program.statement(pairs, fresh=made.value)
+        loop.body = [program.statement("old.assign(new)")]
+        return [loop]
+    parts = [_restart(program, part) for part in place.parts]
+    return None if not parts or None in parts else [each for p in parts for each in p or []]
 
 
 def _start_of(program: Program, place: Place) -> Node:

@@ -15,6 +15,8 @@ from ..tree.program import TAPE, Program, Statement, has_run
 from ..tree.syntax import Node
 from .operations import entry_for, import_port, native_call
 
+_ABOUT_TRAINING = re.compile(r"train\w*|opt\w*|op|step|solver|update|minimize|\d+", re.IGNORECASE)
+
 
 def translate_training(program: Program) -> None:
     _free_optimizer_names(program)
@@ -28,7 +30,9 @@ def _free_optimizer_names(program: Program) -> None:
         target = statement.target
         if syntax.method(statement.value) == "minimize" and is_reference(program, target):
             name = syntax.last_name(target)
-            step = re.sub("optimizer|optim|optm|opt$", "train_step", name, flags=re.IGNORECASE)
+            step = re.sub(
+                "optimi[sz]er?|optim(?![a-z])|optm|opt$", "train_step", name, flags=re.IGNORECASE
+            )
             if step != name and isinstance(statement.value.func.value, cst.Call):
                 Definitions(program).rename(statement, target, program.fresh(step))
     program.release()
@@ -203,7 +207,7 @@ class _Training:
         if choice and not syntax.dotted(optimizer) and (name := self.held.get(key)):
             statement.precede(self.program.assign(name, optimizer))
             return self.program.like(cst.Name(name), optimizer)
-        optimizer = self.program.named(statement, "optimizer", optimizer)
+        optimizer = self.program.named(statement, self._name_for(statement), optimizer)
         self.held[key] = syntax.dotted(optimizer)
         first = self.program.run.first(self.program.fact(node), "apply")
         uses = [
@@ -217,12 +221,21 @@ class _Training:
             )
         return optimizer
 
+    def _name_for(self, statement: Statement) -> str:
+        """Beside others, the optimizer of `D_solver` is `D_optimizer`."""
+        words = syntax.last_name(statement.target).split("_")
+        own = [each for each in words if each and not _ABOUT_TRAINING.fullmatch(each)]
+        several = self.program.original.count("Optimizer") > 1
+        return "_".join([*own * several, "optimizer"])
+
     def _step(self, statement: Statement, node: Node, step: Node, counter: Node) -> Node:
         """The update, with the change of rate before it and the count after it."""
         program, optimizer = self.program, step.func.value
         rate = self.rates.get(program.fact(optimizer).first.get("id", -1))
         effects = [step]
         if rate is not None:
+            if program.fact(rate).first.get("shape", []) != []:  # Keras has to know its rank
+                rate = program.fill("tf.reshape({rate}, [])", rate=rate)
             effects.insert(
                 0, program.fill("{o}.learning_rate.assign({rate})", o=optimizer, rate=rate)
             )

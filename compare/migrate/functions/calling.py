@@ -5,12 +5,13 @@ import libcst as cst
 from ..normalize.sessions import drop_parameters
 from ..tree import syntax
 from ..tree.definitions import Definitions, reads
+from ..tree.facts import Fact, leaves
 from ..tree.program import NEXT, RUN, Program, Statement
 from ..tree.syntax import Node
 from .bodies import Body, is_method
 from .graph import Graph
 from .planning import Function, is_op
-from .runs import Entry, Site
+from .runs import Entry, Site, fetched_parts
 from .signatures import as_argument, has_signature, is_flag
 
 
@@ -27,6 +28,9 @@ def replace_runs(graph: Graph, sites: list[Site], bodies: dict[Function, Body]) 
             return None
         site, fetches = by_fact[program.fact(run)], run.args[0].value
         raw = site.is_discarded or program.fact(site.fetches).first.get("raw")
+        fact, samples = program.fact(run), map(program.fact, fetched_parts(site.fetches))
+        if fact.path and not raw and not any(map(_has_summary, samples)):
+            program.answers.add(fact)
         function = next((each for each in bodies if site in each.sites), None)
         if function is None:
             return fetches if raw else _on_the_spot(program, fetches)
@@ -57,7 +61,7 @@ def name_keys(graph: Graph, entries: list[Entry], bodies: dict[Function, Body]) 
 
 
 def drop_placeholder_parameters(program: Program, function: Statement) -> None:
-    """A function that builds a feed no longer needs to be given the placeholders."""
+    """A function that built a feed, or built on tensors, no longer needs to be given them."""
     definitions = Definitions(program)
     read = {syntax.dotted(node) for node in function.nodes()}
     given = [definitions.given(function, call) for _, call in definitions.callers(function)]
@@ -73,7 +77,8 @@ def _arguments(body: Body, site: Site, run: Node) -> list[Node]:
         )
         args.append(syntax.argument(syntax.parse(f"{holder}{value.name}.get_next()")))
     if not site.feeds_in_place:
-        return [*args, syntax.argument(run.args[1].value, "**")]
+        takes_feed = any(value in site.fed for value in function.parameters)
+        return args + [syntax.argument(run.args[1].value, "**")] * takes_feed
     by_position = True
     for value, element in zip(site.fed, run.args[1].value.elements if site.fed else []):
         if value in function.parameters:
@@ -126,8 +131,12 @@ def _on_the_spot(program: Program, fetches: Node) -> Node:
 def _as_numpy(program: Program, node: Node, fetched: Node) -> Node:
     seen = program.fact(fetched).first
     nested = isinstance(fetched, (*syntax.SEQUENCES, cst.Dict, *syntax.COMPREHENSIONS))
-    summary = seen.get("dtype") == "string"  # TF1's summaries were strings, and are dicts now
-    if nested or summary or "items" in seen or is_op(program, fetched):
+    if nested or _has_summary(program.fact(fetched)) or "items" in seen or is_op(program, fetched):
         program.helpers.add("to_numpy")
         return syntax.call("to_numpy", [node])
     return program.fill("{tensor}.numpy()", tensor=node)
+
+
+def _has_summary(fact: Fact) -> bool:
+    """TF1's summaries were strings, and are dicts now."""
+    return any(leaf.get("summary") for _, leaf in leaves(fact.first))

@@ -2,6 +2,7 @@
 
 import builtins
 import itertools
+import re
 from collections.abc import Iterator
 
 import libcst as cst
@@ -41,7 +42,8 @@ def _choices(graph: Graph, function: Function) -> Iterator[str]:
         yield (name := "evaluate" if function.sites else "forward")
     else:
         name = "_and_".join(names)
-        yield from [name, f"compute_{name}"] if function.sites else [f"compute_{name}"]
+        computes = re.sub("_+", "_", f"compute_{name}")
+        yield from [name, computes] if function.sites else [computes]
     yield from (f"{name}_{n}" for n in itertools.count(2))
 
 

@@ -11,7 +11,7 @@ from ..tree.syntax import Node
 from .graph import Graph, Step, Value
 from .runs import Site, fetched_parts
 
-_LEAST_SHARED = 150  # characters: less than this is clearer repeated than called
+_LEAST_SHARED = 120  # characters: less than this is clearer repeated than called
 
 
 @dataclass(eq=False)
@@ -74,10 +74,11 @@ def _add(graph: Graph, functions: list[Function], site: Site) -> None:
         site.fetched[n] for each in returned for n in syntax.descendants(each) if n in site.fetched
     ]
     needed = {v for step in site.steps for v in graph.inputs(step)} | set(site.fetched.values())
+    takes_feed = not needed.isdisjoint(site.fed) or any(syntax.calls(site.feed or site.fetches))
     parameters = [
         value
         for value, given in site.fed.items()
-        if value in needed or not site.feeds_in_place or any(syntax.calls(given))
+        if value in needed or (any(syntax.calls(given)) if site.feeds_in_place else takes_feed)
     ]
     parameters = sorted(site.iterators + parameters, key=site.optional.__contains__)
     new = Function(site.steps, parameters, results, returned, [site])
@@ -110,14 +111,11 @@ def _unshared(graph: Graph, steps: set[Step]) -> set[Step]:
     for step in sorted(steps, key=graph.position):
         inputs = graph.inputs(step)
         lists = any(program.fact(each).first.get("lists") for each in graph.outputs(step))
-        stateful = step.statement.is_scope or any(
-            "state" in program.fact(t).first for t in graph.outputs(step)
-        )
         tied = any(
             value.step in found or (value in differentiated and value.statement.deferred)
             for value in inputs
         )
-        if graph.has_effect(step) or step.uses_tape or lists or stateful or tied:
+        if graph.has_effect(step) or step.uses_tape or lists or step.statement.is_scope or tied:
             found.add(step)
     return found
 

@@ -1,5 +1,6 @@
 """Reads each run: what it fetches, what it feeds, and which steps lie between."""
 
+import dataclasses
 from dataclasses import dataclass, field
 
 import libcst as cst
@@ -32,6 +33,7 @@ class Site:
     steps: set[Step] = field(default_factory=set)
     iterators: list[Value] = field(default_factory=list)
     receiver: str = ""  # the instance whose method the run becomes
+    is_discarded: bool = False  # it is made only for what it changes
 
     @property
     def fetches(self) -> Node:
@@ -44,10 +46,6 @@ class Site:
     @property
     def feeds_in_place(self) -> bool:
         return self.feed is None or _is_display(self.feed)
-
-    @property
-    def is_discarded(self) -> bool:
-        return isinstance(self.statement.node, cst.Expr) and self.statement.value is self.call
 
 
 def _is_display(feed: Node) -> bool:
@@ -117,10 +115,8 @@ def name_fetches(program: Program) -> None:
                 syntax.call(RUN, [raw, *(arg.value for arg in call.args[1:])]), call
             )
             whole = program.rewrite(fetches, {uses[0]: inner}.get)
-            outer = program.mark(
-                syntax.call(RUN, [program.mark(whole, "constant", **_shape(program, fetches))]),
-                "plain",
-            )
+            outer = syntax.call(RUN, [program.mark(whole, "constant", **_shape(program, fetches))])
+            program.facts[outer] = dataclasses.replace(program.fact(call))
             program.edit(statement, {call: outer}.get)
             continue
         for part in built:
@@ -188,7 +184,14 @@ def read_sites(graph: Graph, entries: list[Entry]) -> list[Site]:
         )
         inside = {each for each in instances if each}
         if len(inside) == 1 and not local and not any(each.startswith("self") for each in inside):
-            site = _read(graph, entries, statement, call, *inside)
+            method = _read(graph, entries, statement, call, *inside)
+            # A step outside the class may read the instance by its own name.
+            site = site if inside & {step.instance for step in method.steps} else method
+        alone = isinstance(statement.node, cst.Expr) and statement.value is call
+        changes = any(map(graph.has_effect, site.steps)) or any(
+            writes(graph.program, node) for node in syntax.descendants(site.fetches)
+        )
+        site.is_discarded = alone and changes and not statement.is_shown
         sites.append(site)
     return sites
 

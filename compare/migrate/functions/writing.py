@@ -30,15 +30,17 @@ def write_functions(program: Program) -> None:
 
     name_keys(graph, entries, bodies)
     replace_runs(graph, sites, bodies)
-    for statement in program.statements():
-        if not statement.deferred and program.kinds(statement.value) == {"instance"}:
-            staging.freeze(graph.definitions, statement)
-    for scope in {entry.statement.scope for entry in entries if entry.statement.scope.is_function}:
-        drop_placeholder_parameters(program, scope)
     for function, definition in reversed(list(zip(functions, definitions))):
         place(graph, function, definition)
     used = {step.statement for function in functions for step in function.steps}
     _remove_graph(program, used | set(filter(graph.is_alias, graph.definitions.order)))
+    feeders = {entry.statement.scope for entry in entries}
+    for scope in program.functions():
+        if scope in feeders or scope.name == "__init__":
+            drop_placeholder_parameters(program, scope)
+    for statement in program.statements():
+        if statement in graph.definitions.order and program.kinds(statement.value) == {"instance"}:
+            staging.freeze(graph.definitions, statement)
 
 
 def _define(body: Body, kept: dict[Value, str]) -> Statement:

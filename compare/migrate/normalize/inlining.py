@@ -211,12 +211,20 @@ def _inline(definitions: Definitions, function: Statement) -> bool:
         if isinstance(each.node, cst.Return):
             _hand_back(program, each, statement.target)
     for each in block.walk():
+        program.edit(each, _chosen)
         if isinstance(each.node, cst.If) and each.parent and each in each.parent.body:
             settle_branch(each, syntax.code(each.node.test))
     statement.dissolve(bindings + block.body)
     if not others:
         function.replace([])
     return True
+
+
+def _chosen(node: Node) -> Node:
+    """The branch of `a if True else b`."""
+    if not isinstance(node, cst.IfExp):
+        return None
+    return {"True": node.body, "False": node.orelse}.get(syntax.code(node.test))
 
 
 def _returns_last(body: list[Statement]) -> bool:

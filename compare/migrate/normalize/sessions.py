@@ -1,12 +1,14 @@
 """Takes out sessions, graphs, scopes and initialization, and spells every run as `__run__`."""
 
+import dataclasses
 import re
 
 import libcst as cst
 
 from .. import names
+from ..state.variables import variable
 from ..tree import syntax
-from ..tree.definitions import Definitions
+from ..tree.definitions import Definitions, assigned
 from ..tree.program import RUN, Program, Statement, has_run
 from ..tree.syntax import Node
 
@@ -25,7 +27,11 @@ def remove_sessions(program: Program) -> None:
         if isinstance(statement.node, cst.With):
             _open_scopes(program, statement)
     for statement in program.statements():
-        if _prints_graph(program, statement):
+        _split_off_initializers(program, statement)
+        _by_own_names(program, statement)
+    definitions = Definitions(program)
+    for statement in program.statements():
+        if _shows_graph(definitions, statement):
             program.dropped.append(statement.line)
             statement.dissolve([])
         elif _is_plumbing(program, statement):
@@ -94,8 +100,7 @@ def _as_run(program: Program, statement: Statement, node: Node) -> Node:
     if isinstance(fetches, cst.IfExp):
         branches = [syntax.call(RUN, [each, *feeds]) for each in (fetches.body, fetches.orelse)]
         for branch in branches:
-            whole = program.fact(node)
-            program.facts[branch] = type(whole)(whole.line, whole.path, whole.samples)
+            program.facts[branch] = dataclasses.replace(program.fact(node))
         return fetches.with_changes(body=branches[0], orelse=branches[1])
     run = syntax.call(RUN, [fetches, *feeds])
     return program.like(run, node) if node in program.facts else program.mark(run, "plain")
@@ -185,10 +190,61 @@ def _prefix_summaries(program: Program, scope: Statement, label: Node) -> None:
             program.edit(statement, prefix)
 
 
-def _prints_graph(program: Program, statement: Statement) -> bool:
-    shown = (program.kinds(node) for node in syntax.descendants(statement.node))
-    prints = syntax.called(statement.value) == "print" and not has_run(statement)
-    return prints and {"session"} in shown
+def _shows_graph(definitions: Definitions, statement: Statement) -> bool:
+    """Whether a statement only prints, or asserts, something about the graph itself."""
+    program, node = definitions.program, statement.node
+
+    def of_graph(each: Node) -> bool:
+        inner = isinstance(each, cst.Attribute) and each.attr.value == "op"
+        return program.kinds(each) == {"session"} or (inner and bool(program.fact(each.value).ids))
+
+    def shows(each: Statement) -> bool:
+        bare = isinstance(each.node, cst.Expr) and not isinstance(each.value, cst.Call)
+        return bare or isinstance(each.node, cst.Assert) or syntax.called(each.value) == "print"
+
+    if not all(map(shows, statement.body if isinstance(node, cst.For) else [statement])):
+        return False
+    if has_run(statement) or any(definitions.callee(statement, c) for c in syntax.calls(node)):
+        return False
+    return any(map(of_graph, syntax.descendants(node)))
+
+
+def _split_off_initializers(program: Program, statement: Statement) -> None:
+    """`run([iterator.initializer, init])` is two runs."""
+    run = statement.value
+    if not isinstance(statement.node, cst.Expr) or syntax.called(run) != RUN:
+        return
+    fetches, *feed = (arg.value for arg in run.args)
+    parts = syntax.items(fetches)
+    starts = [_is_initialization(program, p) or syntax.last_name(p) == "initializer" for p in parts]
+    if len(parts) > 1 and any(starts) and not _is_initialization(program, fetches):
+        runs = [syntax.call(RUN, [part, *feed]) for part in parts]
+        program.facts |= {each: dataclasses.replace(program.fact(run)) for each in runs}
+        statement.dissolve([Statement(cst.Expr(each)) for each in runs])
+
+
+def _by_own_names(program: Program, statement: Statement) -> None:
+    """In place of "cost:0", or of a search for it, the name that the script gave that tensor."""
+    found = {
+        call: program.fact(call).ids
+        for call in syntax.calls(statement.node)
+        if syntax.method(call) in ("get_tensor_by_name", "get_operation_by_name")
+    }
+    for run in (each for each in syntax.calls(statement.node) if syntax.called(each) == RUN):
+        fetches, *feed = (arg.value for arg in run.args)
+        keys = [getattr(e, "key", None) for each in feed for e in getattr(each, "elements", [])]
+        for node in [*syntax.items(fetches), *keys]:
+            if isinstance(node, cst.SimpleString):
+                found[node] = [program.run.named.get(node.raw_value, -1)]
+    for node, ids in found.items():
+        targets = (t for s in program.statements() if s is not statement for t in assigned(s))
+        own = [t for t in targets if syntax.dotted(t) and ids and program.fact(t).ids == ids]
+        if own:
+            program.edit(statement, {node: program.like(own[0].deep_clone(), own[0])}.get)
+        elif ids and ids[0] in program.run.variables:
+            program.edit(statement, {node: variable(program, ids[0])}.get)
+        else:
+            program.refuse(statement, f"Give {syntax.code(node)} a name in Python, and use that.")
 
 
 def _is_plumbing(program: Program, statement: Statement) -> bool:
@@ -196,7 +252,9 @@ def _is_plumbing(program: Program, statement: Statement) -> bool:
     if not isinstance(node, cst.Assign | cst.Expr):
         return False
     if syntax.called(value) == RUN:
-        return _is_initialization(program, value.args[0].value)
+        fetches = value.args[0].value
+        empty = isinstance(node, cst.Expr) and program.fact(fetches).literal == "[]"
+        return empty or _is_initialization(program, fetches)
     if isinstance(node, cst.Assign):
         bases = [getattr(each, "value", None) for each in syntax.descendants(statement.target)]
         configures = any(isinstance(b, cst.Name) and _is_session(program, b) for b in bases)
@@ -213,7 +271,9 @@ def _drop(program: Program, statement: Statement) -> None:
     resets = program.run.during(program.fact(statement.value), "reset")
     ids = sorted({each for group in resets for event in group for each in event["ids"]})
     if syntax.called(statement.value) == RUN and ids:
-        statement.node = cst.Expr(program.mark(syntax.call(RESET, []), "plain", ids=ids))
+        graph = program.fact(statement.value).first.get("graph")
+        reset = program.mark(syntax.call(RESET, []), "plain", ids=ids, graph=graph)
+        statement.node = cst.Expr(reset)
         return
     value = statement.value
     if syntax.called(value) == RUN and syntax.dotted(statement.target) not in ("", "_"):
@@ -239,7 +299,7 @@ def _drop_parameters(program: Program) -> None:
         callers = definitions.callers(function)
         given = [definitions.given(function, call) for _, call in callers]
         unwanted = {name for each in given for name in each if _is_session(program, each[name])}
-        unwanted |= set(_USUAL_NAMES) if not callers else set()
+        unwanted |= set(_USUAL_NAMES).difference(*given)
         unwanted |= {
             name for each in given for name in each if program.kinds(each[name]) == {"init"}
         }

@@ -1,9 +1,12 @@
 """Gives tensors names of their own, where the script reached them through something else."""
 
+import re
+
 import libcst as cst
 
+from ..functions.runs import fetched_parts
 from ..tree import syntax
-from ..tree.definitions import Definitions, assigned, binds, is_reference
+from ..tree.definitions import Definitions, assigned, binds, is_reference, references
 from ..tree.program import RUN, Program, Statement, has_run
 from ..tree.syntax import Node
 from .inlining import copy_of
@@ -16,19 +19,50 @@ def unpack(program: Program) -> None:
     for statement in program.statements():
         _unroll_comprehension(program, statement)
         _split_tuples(program, statement)
+        _feed_whole_states(program, statement)
     _see_through_containers(program)
+    _see_through_fetches(program)
+
+
+def expand_partials(program: Program) -> None:
+    """After `dense = partial(tf.layers.dense, ...)`, each call of `dense` is spelled out."""
+    for statement in program.statements():
+        value = statement.value
+        if not statement.target or syntax.called(value) not in ("partial", "functools.partial"):
+            continue
+        users = Definitions(program).users(statement, statement.target)
+        calls = [(s, c) for s, use in users for c in syntax.calls(s.node) if c.func is use]
+        if not syntax.dotted(value.args[0].value).startswith("tf.") or len(calls) < len(users):
+            continue
+        for user, old in reversed(calls):  # inner calls first
+            call = next(c for c in syntax.calls(user.node) if program.fact(c) is program.fact(old))
+            function, *preset = copy_of(program, statement, ()).value.args
+            given = syntax.arguments(call, "")
+            named = [a for a in preset if a.keyword and a.keyword.value not in given]
+            args = [*(a for a in preset if not a.keyword), *call.args, *named]
+            args = [
+                syntax.argument(a.value, a.keyword.value if a.keyword else a.star or None)
+                for a in args
+            ]
+            program.edit(user, {call: cst.Call(function.value, args)}.get)
+        statement.dissolve([])
 
 
 def see_through_properties(program: Program) -> None:
-    """`model.cost` is `model._cost`, where a property does no more than return that tensor."""
-    hidden = {}
-    for function in (each for each in program.functions() if each.body):
-        result, decorators = function.body[-1].value, function.node.decorators
-        alone = len([each for each in function.body if not each.is_docstring]) == 1
-        is_property = [syntax.code(each.decorator) for each in decorators] == ["property"]
-        if is_property and alone and syntax.dotted(result) and program.is_deferred(result):
-            hidden[function.name] = syntax.last_name(result)
+    """A property that gives a tensor becomes an attribute. What it builds moves to `__init__`."""
+    definitions, hidden, builders = Definitions(program), {}, []
+    for function in (each for each in program.functions() if each.owner and each.body):
+        last, decorators = function.body[-1], function.node.decorators
+        gives = isinstance(last.node, cst.Return) and last.value and program.is_deferred(last.value)
+        if not (gives and decorators) or definitions.callers(function):
+            continue
+        if syntax.dotted(last.value) and all(each.is_docstring for each in function.body[:-1]):
+            hidden[function.name] = syntax.last_name(last.value)
             function.replace([])
+        elif syntax.parameter_names(function.node) == ["self"]:
+            builders.append(function)
+    for function in sorted(builders, key=lambda each: program.fact(each.body[-1].value).ids):
+        _build_at_once(program, function)
 
     def reveal(_: Statement, node: Node) -> Node:
         known = isinstance(node, cst.Attribute) and node.attr.value in hidden
@@ -37,6 +71,89 @@ def see_through_properties(program: Program) -> None:
         return None
 
     program.edit_all(reveal)
+    _drop_decorators(program, builders)
+
+
+def _build_at_once(program: Program, function: Statement) -> None:
+    assert function.owner
+    init = next((each for each in function.owner.body if each.name == "__init__"), None)
+    if not init:
+        return
+    attribute, last = f"self.{function.name}", function.body[-1]
+    last.node = program.assign(attribute, last.value).node
+    for statement in function.walk():
+        guard = syntax.code(statement.node.test) if isinstance(statement.node, cst.If) else ""
+        if re.fullmatch(r"self\.\w+ is None|not (self\.\w+|hasattr\(self, .*)", guard):
+            statement.dissolve(statement.body)
+    function.replace([])
+    init.body = [each for each in init.body if syntax.code(each.node) != attribute]
+    init.body += [each for each in function.body if not each.is_docstring]
+
+
+def _drop_decorators(program: Program, functions: list[Statement]) -> None:
+    """Those of the script's own that cached these properties."""
+
+    def named(statements: list[Statement]) -> set[str]:
+        return {syntax.dotted(node) for s in statements for node in syntax.descendants(s.node)}
+
+    spare = named(functions) - named(program.statements())
+    for function in (each for each in program.functions() if each.name in spare):
+        function.replace([])
+
+
+def _see_through_fetches(program: Program) -> None:
+    """After `ops = [train, cost]`, a run of `ops` is a run of `[train, cost]`."""
+    definitions = Definitions(program)
+    for statement in program.statements():
+        target, value = statement.target, statement.value
+        if not isinstance(target, cst.Name) or not program.is_deferred(value) or statement.after:
+            continue
+        parts = fetched_parts(value)
+        renames = all(is_reference(program, each) for each in parts) and (
+            parts != [value] or statement.scope.is_function
+        )
+        in_passing = "assign" in syntax.last_name(getattr(value, "func", None)) and any(
+            block.is_loop and has_run(block) for block in statement.blocks()
+        )
+        users = definitions.users(statement, target) if renames or in_passing else []
+        if users and all(_can_fetch(definitions, statement, *user) for user in users):
+            for user, use in users:
+                program.edit(user, {use: copy_of(program, statement, ()).value}.get)
+            statement.dissolve([])
+            definitions = Definitions(program)
+
+
+def _can_fetch(definitions: Definitions, source: Statement, user: Statement, use: Node) -> bool:
+    """Whether a use is a run's fetch, where the names in its source still mean the same."""
+    runs = (call for call in syntax.calls(user.node) if syntax.called(call) == RUN)
+    return any(use in syntax.items(run.args[0].value) for run in runs) and all(
+        definitions.reaching(user, each) is definitions.reaching(source, each)
+        for each in references(definitions.program, source.value)
+    )
+
+
+def _feed_whole_states(program: Program, statement: Statement) -> None:
+    """`feed[c] = state.c` and `feed[h] = state.h` feed the state that `c, h` came from."""
+    key = statement.target.slice[0].slice if isinstance(statement.target, cst.Subscript) else None
+    key, value = getattr(key, "value", None), statement.value
+    if not isinstance(key, cst.Name) or syntax.last_name(value) != "c" or not statement.parent:
+        return
+    source = Definitions(program).reaching(statement, key)
+    others = (s for s in statement.parent.body if s.target and syntax.last_name(s.value) == "h")
+    other = next(others, None)
+    if not (source and other and program.is_deferred(key)):
+        return
+    if source is statement.parent and syntax.called(source.node.iter) == "enumerate":
+        whole, state, gone = source.node.iter.args[0].value, value.value.value, []
+    elif isinstance(source.target, syntax.SEQUENCES):
+        whole, state, gone = source.value, value.value, [source, other]
+    else:
+        return
+    feed = statement.target.value
+    new = program.statement("{feed}[{whole}] = {state}", feed=feed, whole=whole, state=state)
+    (statement if gone else source).dissolve([new])
+    for each in gone:
+        each.dissolve([])
 
 
 def _unroll_runs(program: Program, loop: Statement) -> None:

@@ -7,6 +7,7 @@ from ..tree.definitions import Definitions, assigned, binds, is_reference, reads
 from ..tree.program import Program, Statement, has_run
 from . import staging
 from .modules import is_helper
+from .variables import Places
 
 
 def stage(program: Program) -> None:
@@ -20,7 +21,8 @@ def stage(program: Program) -> None:
     _name_outputs(program)
     definitions = Definitions(program)
     for statement in (each for host in hosts for each in host.walk(scopes=False)):
-        if not statement.deferred and program.kinds(statement.value) != {"instance"}:
+        goes = any(staging.only_computes(program, b) for b in [statement, *statement.blocks()])
+        if not (statement.deferred or goes) and program.kinds(statement.value) != {"instance"}:
             staging.freeze(definitions, statement)
     for host in hosts:
         staging.split_blocks(program, host)
@@ -28,6 +30,26 @@ def stage(program: Program) -> None:
         _separate_versions(program, host)
         if host.owner and not has_run(host):
             _promote(program, host)
+    for statement in program.statements():
+        if syntax.code(statement.node) == "assert True":  # it was about shapes, and held
+            statement.dissolve([])
+        elif statement.target and program.kinds(statement.value) == {"instance"}:
+            _share_variables(program, statement)
+
+
+def _share_variables(program: Program, statement: Statement) -> None:
+    """An instance that was built under `reuse` takes the first one's variables and layers."""
+    fact = program.fact(statement.value)
+    reused = {each for ids in program.run.variables_of(fact, "reused") for each in ids}
+    reused -= {each for ids in program.made(statement.value) for each in ids}
+    for first in Places(program).visible(statement) if reused else []:
+        if first.sample.get("class") == fact.first["class"] and program.made(first.statement.value):
+            parts = (p.source for p in first.parts if not reused.isdisjoint(p.ids))
+            names = dict.fromkeys(each.removeprefix(first.source).split("[")[0] for each in parts)
+            own = syntax.code(statement.target)
+            return statement.follow(
+                *(program.statement(f"{own}{name} = {first.source}{name}") for name in names)
+            )
 
 
 def _defer_closures(program: Program, host: Statement) -> None:

@@ -6,8 +6,8 @@ import libcst as cst
 
 from ..tree import syntax
 from ..tree.definitions import Definitions, assigned, binds, is_reference, mutated, reads
-from ..tree.facts import spec
-from ..tree.program import RUN, Program, Statement, has_run
+from ..tree.facts import SPECS, spec
+from ..tree.program import RUN, Program, Statement, comment, has_run
 from ..tree.syntax import Node
 from .variables import listing, variable
 
@@ -45,7 +45,7 @@ def is_spec(program: Program, statement: Statement) -> bool:
         return not any(
             syntax.code(each) == name and "tensor" in program.kinds(each) for each in others
         )
-    return any(syntax.called(node) in ("tf.TensorSpec", "iter") for node in made)
+    return any(syntax.called(node) in (*SPECS, "iter") for node in made)
 
 
 def mark(program: Program, scope: Statement) -> None:
@@ -201,7 +201,9 @@ def _seen(program: Program, statement: Statement, node: Node) -> Node:
     before = loops[-1] if loops and once else [statement, *statement.ancestors()][-2]
     program.imports.add("import itertools")
     sizes = syntax.parse(f"itertools.cycle([{', '.join(literals)}])")
-    return syntax.call("next", [program.hoist(before, "sizes", sizes)])
+    before.precede(made := program.assign(program.fresh("sizes"), sizes))
+    made.above.append(comment("The sizes that the tensors had, in turn, when this was migrated."))
+    return syntax.call("next", [made.target.with_changes()])
 
 
 def split_blocks(program: Program, scope: Statement) -> None:
@@ -214,6 +216,16 @@ def split_blocks(program: Program, scope: Statement) -> None:
         else:
             _hoist_reused(program, statement)
             statement.dissolve([part for part in _split(program, statement) if part])
+
+
+def only_computes(program: Program, block: Statement) -> bool:
+    """Whether a loop or a branch will go into a function whole."""
+    inside = [] if block.is_scope else block.walk()
+    if not any(each.deferred for each in inside) or has_run(block) or _does_other_work(block):
+        return False
+    if block.parent and block in block.parent.clauses:
+        return False
+    return not any(is_creation(program, each) or is_spec(program, each) for each in inside)
 
 
 def _does_other_work(block: Statement) -> bool:

@@ -287,7 +287,8 @@ def _resolve(places: Places, statement: Statement, node: Node) -> Node:
     else:
         found = places.cover(visible, ids)
         length = sum(len(p.source) + 2 + 21 * (p.kind != "variable") for p in found or [])
-        if form == _TRAINED and (not found or length > _LONGEST_LISTING):
+        by_turn = any("_list" in p.source for p in found or [])  # which would fix the depth
+        if form == _TRAINED and (not found or by_turn or length > _LONGEST_LISTING):
             return syntax.parse(f"{TAPE}.watched_variables()")
         source = None if found is None else places.as_list(found)
     if source is None:

@@ -11,6 +11,7 @@ Event: TypeAlias = dict[str, Any]
 
 # Values that exist only during a run. All others exist while the graph is built, and stay there.
 DEFERRED = frozenset({"tensor", "op", "placeholder"})
+SPECS = ("tf.TensorSpec", "tf.SparseTensorSpec")  # what placeholders become
 
 
 @dataclass(eq=False)
@@ -52,7 +53,8 @@ def spec(sample: Sample) -> str:
     """The source of a tensor's shape and dtype, or of those of a list of tensors."""
     if "items" in sample:
         return f"[{', '.join(map(spec, sample['items']))}]"
-    return f"tf.TensorSpec({sample.get('shape')}, tf.{sample.get('dtype', 'float32')})"
+    kind = SPECS[bool(sample.get("sparse"))]
+    return f"{kind}({sample.get('shape')}, tf.{sample.get('dtype', 'float32')})"
 
 
 @dataclass
@@ -64,12 +66,21 @@ class Run:
     missing: dict[str, str | None] = field(default_factory=dict)  # from TF2; and where they went
     other_files: list[str] = field(default_factory=list)  # the user's, that use TensorFlow
     reached: set[int] = field(default_factory=set)  # the lines that ran within the checked updates
+    late: set[int] = field(default_factory=set)  # and those that ran only after them
+    named: dict[str, int] = field(default_factory=dict)  # tensors that a run gave as strings
+    updates: int = 0
+    cuts: dict[int, int] = field(default_factory=dict)  # by line: the turns of a loop cut short
+    upset: set[int] = field(default_factory=set)  # the lines that failed for that reason
     moves_statistics: bool = False  # whether any run updated those of batch normalization
 
     @property
     def made(self) -> set[int]:
         """The model's variables: all but those of optimizers."""
         return {event["id"] for event in self.events if event["what"] == "made"}
+
+    @property
+    def optimizes(self) -> bool:
+        return any(event["what"] == "apply" for event in self.events)
 
     def during(self, fact: Fact, what: str) -> list[list[Event]]:
         """The events of one kind within a call: a list for each time that it had any."""

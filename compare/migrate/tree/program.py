@@ -67,6 +67,13 @@ class Statement:
         return isinstance(self.node, cst.Expr) and isinstance(self.value, cst.SimpleString)
 
     @property
+    def is_shown(self) -> bool:
+        """Whether it ends a notebook's cell, which then shows its value."""
+        body = self.parent.body if self.parent else []
+        starts = [syntax.called(each.value) == CELL for each in body]
+        return any(starts) and [*starts, True][body.index(self) + 1]
+
+    @property
     def is_loop(self) -> bool:
         return isinstance(self.node, cst.For | cst.While)
 
@@ -152,6 +159,7 @@ class Program:
         self.helpers: set[str] = set()  # keys of `helpers.SOURCES` that it needs
         self.coined: dict[str, str] = {}  # names that a pass made up, and what it would have liked
         self.flags: set[int] = set()  # placeholders that Keras needs as Python booleans
+        self.answers: set[Fact] = set()  # of the runs whose results are used
         self._taken: set[str] = set()
 
     def statements(self) -> list[Statement]:

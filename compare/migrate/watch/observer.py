@@ -1,18 +1,16 @@
 """Runs a TF1 script whose expressions report their values, and sends what it saw.
 
-This runs in the watched process, on Python 3.7 too. Its first argument names a JSON file with the
-instrumented source, which `watching.py` wrote.
+This runs in the watched process, on Python 3.7 too. `watching.py` wrote the instrumented source.
 """
 
 from __future__ import annotations
 
 import builtins
 import collections
+import contextlib
 import functools
 import inspect
 import itertools
-import json
-import linecache
 import os
 import sys
 from typing import Any, Callable, Iterable, Iterator
@@ -22,60 +20,32 @@ import tensorflow as tf
 from ...agent.patches import Patches
 from ...trace.events import End
 from ...trace.jobs import Job
+from .substitute import FILE, Substitute
 from .values import Values, ancestors, is_variable
 
-_FILE = "<watched script>"
+_SHORT_LIST = 32  # a loop over so few goes through models or settings, and is never cut short
 _MOST_SAMPLES = 40  # of one expression: more than the layers that one helper is likely to build
 _WRITES = ("Apply", "Assign", "Scatter")  # in the type of any operation that changes a variable
 _MODULES = ("math", "linalg", "random", "io", "strings", "sparse", "signal", "debugging", "nn")
 v1 = tf.compat.v1
 
 
-class _FirstLine(BaseException):
-    """The runner has set up `__main__`, and was about to run the script as it is."""
-
-
 def watch(program: Callable[[], Any], job: Job, send: Callable[[Any], Any]) -> None:
-    namespace = _enter(program)
-    with open(sys.argv.pop(1), encoding="utf-8") as file:
-        order = json.load(file)
-    linecache.cache[_FILE] = (0, None, order["source"].splitlines(True), _FILE)
-    observer, error = Observer(job.limit), None
+    script, observer = Substitute(program), Observer(job.limit)
     with Patches() as patches:
         observer.install(patches)
-        try:
-            exec(compile(order["source"], _FILE, "exec", dont_inherit=True), namespace)
-        except SystemExit as exit:
-            error = None if exit.code in (0, None) else f"it exited with {exit.code!r}"
-        except Exception as raised:
-            error = f"{type(raised).__name__}: {raised}".splitlines()[0].rstrip(".:")
-    missing = [name for name in order["names"] if _has(v1, name) and not _has(tf.compat.v2, name)]
+        error = script.run()
+    names = script.order["names"]
+    missing = [name for name in names if _has(v1, name) and not _has(tf.compat.v2, name)]
     send(
         {
             **observer.report(),
             "missing": {name: _moved_to(name) for name in missing},
-            "other_files": _other_files(namespace),
+            "other_files": _other_files(script.namespace),
         }
     )
     # Loops that were cut short may well upset the code after them.
     send(End(error=None if observer.is_late() else error))
-
-
-def _enter(program: Callable[[], Any]) -> dict[str, Any]:
-    """The script's namespace, with its arguments and import path in place."""
-
-    def stop(frame: Any, event: str, arg: Any) -> None:
-        if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") == "__main__":
-            raise _FirstLine
-
-    sys.settrace(stop)
-    try:
-        program()
-    except _FirstLine:
-        pass
-    finally:
-        sys.settrace(None)
-    return vars(sys.modules["__main__"])
 
 
 def _has(found: Any, name: str) -> bool:
@@ -118,18 +88,21 @@ class Observer:
         self._events: dict[str, dict[str, Any]] = {}
         self._calls: dict[int, tuple[int, int]] = {}  # by frame: its call under way, and a serial
         self._serials = itertools.count()
-        self._last_tests: dict[int, int] = {}  # the updates made when each `while` last tested
+        self._turns: dict[int, int] = {}  # by line: the most that each loop made
+        self._cut: set[int] = set()  # the lines of loops that were cut short
+        self._upset: set[int] = set()  # and of statements that failed after that
         self._trains: dict[tuple[int, ...], bool] = {}
         self._starts: dict[tuple[int, ...], set[int]] = {}  # the variables that a run initializes
         self._initialized: set[int] = set()  # variables that have been initialized
         self._trained: set[int] = set()  # and that training may have changed since
         self._reads: dict[tuple[int, ...], set[int]] = {}  # and those that it reads
         self._resets: list[tuple[dict[str, Any], set[int]]] = []
+        self._named: dict[str, int] = {}  # what was fetched or fed by its name in the graph
         self._saved: set[str] = set()
         self._in_optimizer = False
 
     def install(self, patches: Patches) -> None:
-        for hook in (self.see, self.enter, self.leave, self.loop, self.again):
+        for hook in (self.see, self.enter, self.leave, self.loop, self.excuse):
             hook.__func__.autograph_info__ = None  # type: ignore[union-attr]
             patches.set(builtins, f"_tfparity_{hook.__name__}", hook)
         patches.wrap(v1.Session.__mro__[1], "run", self._run)
@@ -145,6 +118,10 @@ class Observer:
         return {
             "samples": list(self._samples.items()),
             "late": sorted(self._late),
+            "named": self._named,
+            "updates": self._updates,
+            "cuts": [[line, self._turns[line]] for line in self._cut],
+            "upset": sorted(self._upset),
             "events": list(self._events.values()),
             "variables": self._values.variables(),
             "moves_statistics": any("AssignMovingAvg" in op.name for op in self._values.fetched),
@@ -172,26 +149,31 @@ class Observer:
         self._calls.pop(id(sys._getframe(1)), None)
         return self.see(node, value)
 
-    def loop(self, iterable: Iterable[Any]) -> Iterator[Any]:
+    def loop(self, line: int, iterable: Iterable[Any]) -> Iterator[Any]:
         """Past the limit a loop that trains is cut short, so that the code after it is seen."""
         before = self._updates
-        for item in iterable:
+        whole = isinstance(iterable, (list, tuple)) and len(iterable) <= _SHORT_LIST
+        for turn, item in enumerate(iterable, 1):
+            self._turns[line] = max(turn, self._turns.get(line, 0))
             yield item
-            if self.is_late() and self._updates > before:
-                return
+            if self.is_late() and self._updates > before and not whole:
+                return self._cut.add(line)
 
-    def again(self, node: int) -> bool:
-        """The same for `while`."""
-        if self.is_late() and self._last_tests.pop(node, self._updates) < self._updates:
-            return False
-        self._last_tests[node] = self._updates
-        return True
+    @contextlib.contextmanager
+    def excuse(self, line: int) -> Iterator[None]:
+        """Goes on past a plot or a print that needed the whole of a loop."""
+        try:
+            yield
+        except (ValueError, LookupError, NameError, ZeroDivisionError):
+            if not self._cut:
+                raise
+            self._upset.add(line)
 
     def _stack(self) -> tuple[list[int], list[int]]:
         """The script's calls that are under way, outermost first, and their serial numbers."""
         found, frame = [], sys._getframe(1)
         while frame:
-            if frame.f_code.co_filename == _FILE and id(frame) in self._calls:
+            if frame.f_code.co_filename == FILE and id(frame) in self._calls:
                 found.append(self._calls[id(frame)])
             frame = frame.f_back  # type: ignore[assignment]
         return [node for node, _ in reversed(found)], [serial for _, serial in reversed(found)]
@@ -224,6 +206,9 @@ class Observer:
         if self._trains[key]:
             self._trained |= self._initialized
         fed = [each for name in feed_dict or {} for each in tf.nest.flatten(name)]
+        for name in (each for each in flat + fed if isinstance(each, str)):
+            self._named[name] = values.id(values.variable_or(session.graph.as_graph_element(name)))
+        fed = [session.graph.as_graph_element(e) if isinstance(e, str) else e for e in fed]
         values.fed.update(map(values.id, fed))
         self._note("run", fed=sorted(map(values.id, fed)))
         result = run(session, fetches, feed_dict, *a, **k)
@@ -248,7 +233,9 @@ class Observer:
         pairs = list(grads_and_vars)
         trained = [variable for gradient, variable in pairs if gradient is not None]
         gradients = ancestors([g.values if _is_sparse(g) else g for g, _ in pairs if g is not None])
-        read = [v for v in v1.trainable_variables() if v.op in gradients]
+        # A tape watches the weights of a Keras layer even if that is not trainable.
+        watched = (v for v in v1.global_variables() if v.trainable or "kernel" in v.name)
+        read = [v for v in watched if v.op in gradients]
         self._note(
             "apply",
             optimizer=self._values.id(optimizer),

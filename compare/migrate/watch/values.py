@@ -71,6 +71,14 @@ class Values:
     def variables(self) -> list[dict[str, Any]]:
         return [{**self.describe(v), "graph": self.id(v.graph)} for v in self._variables.values()]
 
+    def variable_or(self, value: Any) -> Any:
+        """The variable, for the tensor that the graph gives under a variable's name."""
+        if not getattr(getattr(value, "op", None), "type", "").startswith(
+            ("Variable", "VarHandle")
+        ):
+            return value
+        return next((each for each in self._variables.values() if each.op is value.op), value)
+
     def read_by(self, operations: set[Any]) -> set[int]:
         return {self.id(each) for each in self._variables.values() if each.op in operations}
 
@@ -95,7 +103,7 @@ class Values:
         if isinstance(value, _PLAIN):
             return _plain(value)
         if isinstance(value, (tf.Tensor, tf.IndexedSlices, tf.SparseTensor)) or is_variable(value):
-            return self._tensor(value)
+            return self._tensor(self.variable_or(value))
         if isinstance(value, tf.Operation):
             return {
                 "kind": "op" if self.initializes(value) is None else "init",
@@ -114,8 +122,12 @@ class Values:
             return sample
         if "Layer" in classes and hasattr(value, "variables"):
             sample = {"kind": "cell", "id": self.id(value)}
+            if hasattr(value, "state_size"):  # one of Keras's own cells
+                sample["state"] = "one" if isinstance(value.state_size, int) else "keras"
             self._cells.append((sample, value))
             return sample
+        if "Distribution" in classes:
+            return {"kind": "tensor", "id": self.id(value)}
         if type(value).__module__ == "__main__":
             return {"kind": "instance", "class": classes[0]}
         return _plain(value)
@@ -151,6 +163,8 @@ class Values:
         sample["name"] = value.op.name
         if is_variable(value):
             return {**sample, "kind": "variable", "trainable": bool(value.trainable)}
+        sample["sparse"] = isinstance(value, tf.SparseTensor)
+        sample["summary"] = value.op.type.endswith("Summary")
         self._unsettled.append((sample, value.op))
         return sample
 

@@ -4,15 +4,14 @@ import contextlib
 import json
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import libcst as cst
 
 from ...errors import InputError
 from ...run.script import Script
-from ...trace.events import End
 from ...trace.jobs import Job
 from ..tree import source, syntax
 from ..tree.facts import Fact, Run
@@ -25,43 +24,72 @@ _WATCHED = (
     *(cst.List, cst.Tuple, cst.Dict, cst.ListComp, cst.DictComp),
 )
 _BRACKETS = {"lpar": [cst.LeftParen()], "rpar": [cst.RightParen()]}
+# Runs the source in an order in place of the script. Returns the observer's report, and the error.
+Runner: TypeAlias = Callable[[Job, dict[str, Any]], tuple[dict[str, Any], str | None]]
 
 
-def watch(
-    program: Program,
-    names: list[str],
-    path: Path,
-    updates: int | None = None,
-    args: Sequence[str] = (),
-    **options: Any,
-) -> str | None:
-    """Fills in the program's facts. `names` are looked for in TF2. Returns the run's error."""
+@contextlib.contextmanager
+def open_runner(path: Path, side: str, options: dict[str, Any]) -> Iterator[Runner]:
+    """Loads TensorFlow once, for the "legacy" or the "eager" side. `options` are the checker's."""
+
+    def run(job: Job, order: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
+        file.write_text(json.dumps(order))
+        with script.trace(job) as messages:
+            *reports, end = messages
+        return next((each for each in reports if isinstance(each, dict)), {}), end.error
+
     with tempfile.TemporaryDirectory() as folder:
-        order = Path(folder, "order.json")
-        order.write_text(json.dumps({"source": instrumented(program), "names": names}))
-        script = Script(path, legacy=True, args=[str(order), *args], **options)
-        with contextlib.closing(script), script.trace(job(updates)) as messages:
-            received = list(messages)
-    end: End = received[-1]
-    reports = [message for message in received if isinstance(message, dict)]
-    if not reports:
-        raise InputError(f"Cannot migrate {path}, since it does not run: {end.error}.")
-    learn(program, reports[0])
-    return end.error
+        file = Path(folder, "order.json")
+        script = Script(
+            path,
+            legacy=side == "legacy",
+            args=[str(file), *options.get(f"{side}_args", ())],
+            python=options.get(f"{side}_python"),
+            timeout=options.get("timeout"),
+            show_output=options.get("show_output", False),
+        )
+        with contextlib.closing(script):
+            yield run
 
 
-def job(updates: int | None) -> Job:
-    return Job(legacy=True, limit=updates, observer="migrate.watch.observer")
+def watch(program: Program, names: list[str], run: Runner, updates: int | None) -> str | None:
+    """Fills in the program's facts. `names` are looked for in TF2. Returns the run's error."""
+    job = Job(legacy=True, limit=updates, observer="migrate.watch.observer")
+    report, error = run(job, {"source": instrumented(program), "names": names})
+    if not report:
+        raise InputError(f"Cannot migrate the script, since it does not run: {error}.")
+    learn(program, report)
+    return error
 
 
 def instrumented(program: Program) -> str:
     """The source, with each expression that is read passed through the observer."""
+    return runnable(program, lambda statement: _reporting(program, statement))
+
+
+def runnable(program: Program, change: Callable[[Statement], Node]) -> str:
+    """The source as one module. `change` gives each statement's node, or a block to put it in."""
+
+    def copy(statement: Statement) -> Statement:
+        if isinstance(new := change(statement), Statement):
+            return new
+        return Statement(
+            new, body=[*map(copy, statement.body)], clauses=[*map(copy, statement.clauses)]
+        )
+
     # A notebook may import from __future__ in any cell, and one module may not.
     kept = [
         s for s in program.root.body if not re.match(f"from __future__|{CELL}", syntax.code(s.node))
     ]
-    root = Statement(program.root.node, body=[_copy(program, each) for each in kept])
-    return source.render(Program(root))
+    return source.render(Program(Statement(program.root.node, body=[*map(copy, kept)])))
+
+
+def as_for(program: Program, loop: Node, template: str) -> Node:
+    """The header of either kind of loop, with its turns passed through `template` as {over}."""
+    if isinstance(loop, cst.For):
+        return loop.with_changes(iter=program.fill(template, over=loop.iter))
+    turns = program.fill("iter(lambda: not {test}, True)", test=loop.test)
+    return program.statement(f"for _tfparity_turn in {template}:", over=turns).node
 
 
 def learn(program: Program, report: dict[str, Any]) -> None:
@@ -69,14 +97,16 @@ def learn(program: Program, report: dict[str, Any]) -> None:
     variables = {each["id"]: each for each in report["variables"]}
     run = Run(report["events"], variables, report["missing"], report["other_files"])
     program.run, run.moves_statistics = run, bool(report.get("moves_statistics"))
+    run.updates, run.named = report["updates"], report["named"]
+    run.cuts, run.upset = dict(report["cuts"]), set(report["upset"])
     for fact in program.facts.values():
         fact.samples = samples.get(fact.path[0], [])
-        if fact.samples and fact.path[0] not in late:
-            run.reached.add(fact.line)
+        if fact.samples:
+            (run.late if fact.path[0] in late else run.reached).add(fact.line)
     _infer(program)
 
 
-def _copy(program: Program, statement: Statement) -> Statement:
+def _reporting(program: Program, statement: Statement) -> Node:
     node = statement.node
     stored = {each for inner in syntax.descendants(node) for each in _stored(inner)}
     number = {each: program.fact(each).path for each in stored}
@@ -96,19 +126,16 @@ def _copy(program: Program, statement: Statement) -> Statement:
         return program.fill(f"_tfparity_leave({path[0]}, {{whole}})", whole=whole)
 
     if isinstance(node, cst.FunctionDef | cst.ClassDef | cst.Match):
-        return _with(program, statement, node)
+        return node
+    excused = isinstance(node, cst.Expr) and isinstance(node.value, cst.Call)
     node = program.rewrite(node, report)
-    if isinstance(node, cst.For):
-        node = node.with_changes(iter=program.fill("_tfparity_loop({over})", over=node.iter))
-    elif isinstance(node, cst.While):
-        test = program.fill(f"_tfparity_again({statement.line}) and ({{test}},)[0]", test=node.test)
-        node = node.with_changes(test=test, whitespace_after_while=cst.SimpleWhitespace(" "))
-    return _with(program, statement, node)
-
-
-def _with(program: Program, statement: Statement, node: Node) -> Statement:
-    body, clauses = ([_copy(program, s) for s in b] for b in (statement.body, statement.clauses))
-    return Statement(node, body=body, clauses=clauses)
+    if statement.is_loop:
+        return as_for(program, node, f"_tfparity_loop({statement.line}, {{over}})")
+    if excused and not any(isinstance(each.node, cst.Try) for each in statement.ancestors()):
+        block = program.statement(f"with _tfparity_excuse({statement.line}):")
+        block.body = [Statement(node)]
+        return block
+    return node
 
 
 def _apart(arg: Node) -> Node:
