@@ -40,6 +40,15 @@ def test_the_variable_that_is_outside_is_told_apart():
     assert outside([1.0] * 3, [0.1] * 3, [0.1, 0.1, 0.2], sizes=[1, 2]) == [(1, [1])]
 
 
+@pytest.mark.parametrize("wrong", [slice(200_001, 200_002), slice(None)])
+def test_a_large_variable_is_sampled_only_where_plenty_is_outside(wrong):
+    step = np.full(400_000, 0.1)
+    other = step.copy()
+    other[wrong], other[200_001] = 0.2, 0.3
+    ((_, columns),) = outside(np.ones(400_000), step, other)
+    assert 200_001 in columns and len(columns) < 100_000
+
+
 def test_nan_is_outside():
     assert outside([1.0], [0.1], [np.nan]) == [(0, [0])]
 

@@ -255,7 +255,8 @@ class Follower:
 
     def _legacy_side(self, to_its_end: bool) -> Side:
         legacy, findings = self._legacy, self._findings
-        most = np.inf if to_its_end else self._count + _COUNTED_ON * findings.grace
+        is_cheap = findings.grace > _COUNTED_ON  # a large model is not worth counting
+        most = np.inf if to_its_end else self._count + _COUNTED_ON * findings.grace * is_cheap
         while (
             legacy.has_next
             and legacy.count < most

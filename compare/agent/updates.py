@@ -83,7 +83,7 @@ class Updates:
         self.before = before  # the legacy row before this update
         self._gap = gap if gap.any() else None  # the rewrite's row less that
         self._seen: list[np.ndarray] = []  # the rewrite's states, each less the gap before it
-        self._settled: Measure | None = None
+        self._only: Measure | None = None  # already made, of an update with one state a side
 
     @property
     def has_moved(self) -> bool:
@@ -91,7 +91,7 @@ class Updates:
 
     def state(self, update: int, legacy: list[np.ndarray]) -> None:
         """The rewrite has written variables. `legacy` are all the original's states."""
-        self._legacy, self._held, self._settled = legacy, self.layout.read(), None
+        self._legacy, self._held, self._only = legacy, self.layout.read(), None
         self._seen.append(
             self._held if self._gap is None or not self.lockstep else self._held - self._gap
         )
@@ -114,8 +114,8 @@ class Updates:
             measure = self._measure(row, self._seen[-1])
             equal = waiting.copy()
             equal[[outside.segment for outside in measure.outside]] = False
+            self._only = measure if len(legacy) == len(self._seen) == 1 else None
             if equal.all():
-                self._settled = measure if len(legacy) == len(self._seen) == 1 else None
                 self._put_back(update, row, skip=measure.exact and self._gap is None)
                 return
             if equal.any():
@@ -139,14 +139,14 @@ class Updates:
         self.flush()
         for wanted in self._wanted.get(update, ()):
             self._measure_again(wanted, legacy, seen)
-        measures = [self._settled] if self._settled else self._measure_states(legacy, seen, skip)
+        measures = [self._only] if self._only else self._measure_states(legacy, seen, skip)
         for stage, measure in zip([UPDATE, ASSIGNMENT], measures):
             self._enter(update, stage, measure, self._held[None])
         if not self.lockstep:
             self._gap = self._held - legacy[-1]
-        elif not self._settled:
+        elif not self._only or self._only.outside:
             self._put_back(update, legacy[-1], None if skip is None or not skip.any() else ~skip)
-        self.before, self._settled = legacy[-1], None
+        self.before, self._only = legacy[-1], None
         return [measure.steps for measure in measures]
 
     def flush(self) -> None:

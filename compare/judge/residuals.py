@@ -15,6 +15,7 @@ from ..trace.jobs import DRIFT, Doubt, Segment
 from . import tolerances as t
 
 _CHUNK = 65_536  # values at a time, so that the temporaries stay in the processor's cache
+_PLENTY = 1000  # values
 
 # For a variable under an adaptive optimizer and some of its values: the root of their mean squared
 # gradient plus epsilon, the largest such root in the variable, and the largest in the model.
@@ -34,6 +35,7 @@ class Outside(NamedTuple):
     segment: int
     columns: np.ndarray  # within the variable
     tolerances: np.ndarray
+    stride: int = 1  # only one value in so many was looked at
 
 
 class Measure(NamedTuple):
@@ -92,27 +94,42 @@ class Ledger:
             largest
         )
         noise += self._floor
-        outside = []
-        if not exact:
-            worst = np.maximum.reduceat(excess, self._firsts, axis=1)
-            for row, index in zip(*np.nonzero(~(worst <= noise))):
-                over = excess[row, self.segments[index].span]
-                columns = np.flatnonzero(~(over <= noise[row, index]))
-                allowed = np.full(len(columns), noise[row, index])
-                scale = scales(index, columns) if scales else None
-                if scale:
-                    model = self._model(largest)[row, 0]
-                    size = t.GRADIENT * recent[row, index] * scale[1] + t.MODEL * model * scale[2]
-                    scaled = t.EPS32 * size / scale[0]
-                    allowed = np.maximum(
-                        allowed, scaled * (1 + t.ALL_NOISE * scaled / (model or 1))
-                    )
+        measure = Measure(steps, largest, noise, [], exact)
+        worst = noise if exact else np.maximum.reduceat(excess, self._firsts, axis=1)
+        for row, index in zip(*np.nonzero(~(worst <= noise) & (not exact))):
+            over = excess[row, self.segments[index].span]
+            # Where a sample of a large variable has plenty outside, the rest can add nothing.
+            for stride in dict.fromkeys([len(over) // _CHUNK | 1, 1]):
+                columns = stride * np.flatnonzero(~(over[::stride] <= noise[row, index]))
+                columns = np.union1d(columns, over.argmax()) if stride > 1 else columns
+                allowed = self._allowed(measure, recent, row, index, columns, scales)
                 still = ~(over[columns] <= allowed)
-                if still.any():
-                    at = self._firsts[index] + columns[still]
-                    own = self._own(steps.before[row, at], steps.after[row, at])
-                    outside.append(Outside(row, index, columns[still], own + allowed[still]))
-        return Measure(steps, largest, noise, outside, exact)
+                if still.sum() > _PLENTY:
+                    break
+            if still.any():
+                at = self._firsts[index] + columns[still]
+                tolerances = self._own(steps.before[row, at], steps.after[row, at]) + allowed[still]
+                measure.outside.append(Outside(row, index, columns[still], tolerances, stride))
+        return measure
+
+    def _allowed(
+        self,
+        measure: Measure,
+        recent: np.ndarray,
+        row: int,
+        index: int,
+        columns: np.ndarray,
+        scales: Scales | None,
+    ) -> np.ndarray:
+        """The variable's noise at these values, scaled up as an adaptive optimizer would."""
+        allowed = np.full(len(columns), measure.noise[row, index])
+        scale = scales(index, columns) if scales else None
+        if not scale:
+            return allowed
+        model = self._model(measure.largest)[row, 0]
+        size = t.GRADIENT * recent[row, index] * scale[1] + t.MODEL * model * scale[2]
+        scaled = t.EPS32 * size / scale[0]
+        return np.maximum(allowed, scaled * (1 + t.ALL_NOISE * scaled / (model or 1)))
 
     def is_surely_within(self, before: np.ndarray, after: np.ndarray, eager: np.ndarray) -> bool:
         """A quick test of one row, against less than its whole tolerance."""
@@ -232,7 +249,8 @@ def doubt(measure: Measure, outside: Outside, segment: Segment, **fields: object
     )
     even = np.linspace(0, len(residuals) - 1, min(len(residuals), t.DOUBT_VALUES)).astype(int)
     kept = np.array(list(dict.fromkeys([int(ratios.argmax()), *even.tolist()])))
-    moved = int(np.count_nonzero((after != before) | (eager != before)))
+    seen = slice(None, None, outside.stride)
+    moved = int(np.count_nonzero((after[seen] != before[seen]) | (eager[seen] != before[seen])))
     return Doubt(
         name=segment.name,
         columns=outside.columns[kept],
