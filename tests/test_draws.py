@@ -351,3 +351,41 @@ def test_a_set_of_strings_has_one_order_on_both_pythons(order, verdict, tmp_path
     before = "y += [{}(set('tensorflow')).index(letter) for letter in 'flow']"
     pair = write_pair(tmp_path, {"before": before.format("list")}, {"before": before.format(order)})
     assert check_programs(*pair, legacy_python=TF1_PYTHON).verdict == verdict
+
+
+def in_a_tf1_loop(step):
+    def loss(prediction, y, w):
+        v1.disable_control_flow_v2()
+        return mse(tf.reduce_sum(tf.map_fn(step, tf.stack([prediction] * 3)), 0), y, w)
+
+    return loss
+
+
+def unrolled(step):
+    return noisy(lambda p: sum(step(p) for _ in range(3)))
+
+
+def two_layers(step):
+    return tf.nn.dropout(tf.tanh(tf.nn.dropout(step, 0.5)), 0.25)
+
+
+def after_unused_masks(p):
+    for _ in range(3):
+        tf.nn.dropout(p, 0.5)
+    return sum(tf.nn.dropout(tf.tanh(p), 0.5) for _ in range(3))
+
+
+LAYER_BY_LAYER = noisy(lambda p: tf.reduce_sum(two_layers(tf.stack([p] * 3, 1)), 1))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (in_a_tf1_loop(two_layers), unrolled(two_layers)),
+        (in_a_tf1_loop(two_layers), LAYER_BY_LAYER),
+        (unrolled(two_layers), LAYER_BY_LAYER),
+        (in_a_tf1_loop(lambda p: tf.nn.dropout(tf.tanh(p), 0.5)), noisy(after_unused_masks)),
+    ],
+)
+def test_masks_of_stacked_cells_in_either_order(old, new):
+    assert check_programs(legacy(4, loss=old), rewrite(4, loss=new)).verdict == "equivalent"

@@ -20,6 +20,7 @@ import numpy as np
 from ..trace.events import OUTSIDE, STARTING, Draw, Unshared
 from ..trace.jobs import Job
 from . import frames
+from .orders import ORDERS
 
 SEED = 20151109  # unlike any that a script would choose. Recordings depend on it.
 FAMILIES = ["normal", "truncated", "uniform", "integers", "permutation", "buffer", "sampler"]
@@ -40,6 +41,7 @@ class Site:
     in_graph: bool = False  # its calls come in no fixed order with those of other sites
     ahead: bool = False  # it may run ahead of training, in another thread
     serial: int = 0
+    loop: int = 0
     iteration: tuple[int, ...] = ()  # of each TF1 loop around it
     calls: dict[tuple[int, ...], Iterator[int]] = field(
         default_factory=lambda: defaultdict(itertools.count)
@@ -99,6 +101,7 @@ class Draws:
         self._tokens: OrderedDict[object, list[Draw]] = OrderedDict()
         self._taken: set[tuple[str, str, int]] = set()
         self._exhausted: set[object] = set()  # kinds of draw for which no partner is left
+        self._made: Counter[object] = Counter()  # of each kind, since the last update
         self._by_key: dict[tuple[int, ...], Draw] = {}  # those that are offered
         self._held: list[Draw] | None = None  # made during one execution of a graph
         self._recent: list[list[int]] = []
@@ -112,6 +115,7 @@ class Draws:
     def next_update(self) -> None:
         self._update += 1
         self._taken, self._recent, self._exhausted, self._by_key = set(), [], set(), {}
+        self._made.clear()
 
     def might_have_made(self, size: int) -> bool:
         """Whether a start of this size, which TensorFlow was handed, could be a NumPy draw."""
@@ -201,7 +205,7 @@ class Draws:
 
     def _blank(self, site: Site, family: str, shape: list[int], settings: dict[str, float]) -> Draw:
         phase = OUTSIDE if site.ahead else self.phase
-        about = site.library, site.what, settings, site.location, site.serial
+        about = site.library, site.what, settings, site.location, site.serial, site.loop
         return Draw(self._update, family, shape, [], phase, *about)
 
     def _note(self, draw: Draw, site: Site) -> None:
@@ -217,7 +221,9 @@ class Draws:
         if site.ahead or draw.family in ("permutation", "buffer"):
             return [self._given(self._counted(draw))]
         kind = draw.library, draw.phase, draw.family, *draw.shape
-        if self.job.follows and kind not in self._exhausted:
+        self._made[kind] += 1
+        is_unused = self._made[kind] <= self.job.sharing.unused.get(str(draw.size), 0)
+        if self.job.follows and kind not in self._exhausted and not is_unused:
             partners = self._twin(draw) or self._partners(draw)
             for each in partners:
                 self._taken.add((draw.phase, draw.library, id(each)))
@@ -259,17 +265,15 @@ class Draws:
 
     def _partners(self, draw: Draw) -> list[Draw]:
         offered = [each for each in self.offered() if self._may_take(draw, each)]
-        same = [each for each in offered if each.size == draw.size]
-        if self.job.sharing.order:
-            half = len(same) // 2
-            same = same[::-1] if self.job.sharing.order == "reversed" else same[half:] + same[:half]
+        in_order = ORDERS[self.job.sharing.order]
+        same = in_order([each for each in offered if each.size == draw.size])
         same.sort(key=lambda each: (each.phase != draw.phase, each.library != draw.library))
         same.sort(key=lambda each: _sides(each.shape) != _sides(draw.shape))
         free = [each for each in same if self._is_free(draw, each)][:1]
         for first in [] if same else [each for each in offered if self._is_free(draw, each)]:
             if _stacking_axis(draw.shape, first.shape) is not None:  # one for each time step
-                series = [e for e in offered if e.shape == first.shape and self._is_free(draw, e)]
-                free = series[: draw.size // first.size]
+                series = in_order([each for each in offered if each.shape == first.shape])
+                free = [e for e in series if self._is_free(draw, e)][: draw.size // first.size]
                 free = free if len(free) * first.size == draw.size else []
                 break
         return free

@@ -237,7 +237,7 @@ def loop_counters() -> list[Any]:
     while context is not None:
         first = getattr(context, "_pivot_for_body", None)
         if first is not None and first.dtype.is_integer and first.shape.ndims == 0:
-            counters.insert(0, tf.cast(first, tf.int64))
+            counters.insert(0, first)
         context = context.outer_context
     return counters
 

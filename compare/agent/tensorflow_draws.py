@@ -62,6 +62,7 @@ class TensorFlowDraws:
     ) -> None:
         self.draws, self.muted, self._drew = draws, muted, drew
         self._local = threading.local()
+        self._loops: dict[Any, int] = {}
         self._seeds = itertools.count(1)
         self.token_op = private.generated_ops("random_ops").random_uniform_int
         for module, name, family in _operations(_FAMILIES):
@@ -164,6 +165,8 @@ class TensorFlowDraws:
             shape = tf.convert_to_tensor(shape, dtype_hint=tf.int32)
             # A TF1 loop runs its iterations side by side, so they draw in no fixed order.
             counters = [] if tf.executing_eagerly() else private.loop_counters()
+            if counters:
+                site.loop = self._loops.setdefault(counters[0].op, site.serial)
             inputs, loops = [shape, token, *counters, *[rate] * (rate is not None)], len(counters)
             result = tf.cast(
                 tf.reshape(self.call(draw, inputs, [made_as], family)[0], shape), dtype

@@ -6,6 +6,7 @@ Any pairing under which every update agrees is a proof, so trying several cannot
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -139,11 +140,19 @@ def _ways_to_draw(passes: Passes, examined: Pass) -> Iterator[Setup]:
         and not sharing.mirrored
     ):
         yield way(mirrored=True)
-    shapes = [
-        tuple(d.shape) for c in examined.comparisons[-1:] for d in c.old.draws if not d.seeded
-    ]
-    if new and len(set(shapes)) < len(shapes) and not sharing.order:
-        yield from (way(order=order) for order in ("reversed", "rotated"))
+    for last in examined.comparisons[-1:]:
+        ours, theirs = (
+            Counter(d.size for d in side.draws if not d.seeded) for side in (last.old, last.new)
+        )
+        in_loops = any(draw.loop for draw in last.old.draws)
+        orders = ["by step"] * in_loops + ["reversed", "rotated"]
+        if not in_loops:
+            orders += [f"by {n} layers" for n in (2, 3) if any(c >= 2 * n for c in ours.values())]
+        unused = {str(size): count for size, count in (theirs - ours).items() if size in ours}
+        if unused and in_loops and not sharing.unused:
+            yield from (way(unused=unused, order=order) for order in ("", "by step"))
+        if theirs and max(ours.values(), default=0) > 1 and not sharing.order:
+            yield from (way(order=order) for order in orders)
 
 
 def _are_shuffles(old: Draw, new: Draw) -> bool:

@@ -135,6 +135,7 @@ class Draw:
     settings: dict[str, float] = field(default_factory=dict)
     location: str | None = None
     site: int = 0  # the same for each draw by one operation
+    loop: int = 0  # inside a TF1 loop, the first site that draws in it
     seeded: bool = False  # the program's own NumPy seed made it, so the key says nothing
     values: np.ndarray | None = None  # of a seeded draw, if there was room
 

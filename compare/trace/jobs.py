@@ -19,7 +19,8 @@ class Sharing:
     """One way to hand a program the shared numbers. Each way leaves their distribution alone."""
 
     mirrored: bool = False  # 1 - u for u, as a mask made by `u < keep` needs
-    order: str = ""  # of an update's draws of one shape: "reversed", or "rotated" by half
+    order: str = ""  # in which to take an update's draws of one size: see agent/orders.py
+    unused: dict[str, int] = field(default_factory=dict)  # by size: first draws that TF1 prunes
     composed: int = 0  # 1: each shuffle builds on the last. -1: each undoes the last first
     skipped: int = 0  # shuffles that only the other side makes before training, or only this one
     given: list[Draw] = field(default_factory=list)  # the other side's seeded shuffles
