@@ -19,6 +19,7 @@ __all__ = [
     "GradientDescentOptimizer",
     "MomentumOptimizer",
     "RMSPropOptimizer",
+    "TF1KerasRMSprop",
 ]
 
 # Variables and callables are read at every update.
@@ -448,3 +449,26 @@ class FtrlOptimizer(_KernelOptimizer):
             "l2_shrinkage": self.l2_shrinkage_regularization_strength,
             "lr_power": self.learning_rate_power,
         }
+
+
+@_serializable
+class TF1KerasRMSprop(keras.optimizers.RMSprop):
+    """TF1's `tf.keras.optimizers.RMSprop`. Without momentum, it added epsilon outside the root.
+
+    ms = rho * ms + (1 - rho) * g**2;  w -= learning_rate * g / (sqrt(ms) + epsilon)
+    """
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        if self.momentum:
+            return super().update_step(gradient, variable, learning_rate)
+        if isinstance(gradient, tf.IndexedSlices):
+            gradient = _densify(gradient, variable)
+        index, rho = self._get_variable_index(variable), tf.cast(self.rho, variable.dtype)
+        squares = self._velocities[index]
+        self.assign(squares, rho * squares + (1 - rho) * tf.square(gradient))
+        if self.centered:
+            means = self._average_gradients[index]
+            self.assign(means, rho * means + (1 - rho) * gradient)
+            squares = squares - tf.square(means)
+        rate = tf.cast(learning_rate, variable.dtype)
+        self.assign_sub(variable, rate * gradient / (tf.sqrt(squares) + self.epsilon))

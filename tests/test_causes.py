@@ -172,3 +172,25 @@ def test_the_line_of_each_update_is_given(wrap):
         path, line = result.locations[side].rsplit(":", 1)
         with open(path) as file:
             assert code in file.readlines()[int(line) - 1]
+
+
+def test_one_adam_for_two_models():
+    def old():
+        made = [v1.Variable(tf.zeros([2, 1])), v1.Variable(tf.ones([2, 1]))]
+        steps = [v1.train.AdamOptimizer(0.1).minimize(mse(X @ w, Y, w)) for w in made]
+        with v1.Session() as sess:
+            sess.run(v1.global_variables_initializer())
+            for step in 3 * steps:
+                sess.run(step)
+
+    def new():
+        made = [tf.Variable(tf.zeros([2, 1])), tf.Variable(tf.ones([2, 1]))]
+        adam = keras.optimizers.Adam(0.1, epsilon=1e-8)
+        adam.build(made)
+        for w in 3 * made:
+            with tf.GradientTape() as tape:
+                loss = mse(X @ w, Y, w)
+            adam.apply([tape.gradient(loss, w)], [w])
+
+    (cause,) = check_programs(old, new).causes
+    assert "Adam has made 0 steps before in the legacy program and 1 in" in cause.detail

@@ -389,3 +389,37 @@ LAYER_BY_LAYER = noisy(lambda p: tf.reduce_sum(two_layers(tf.stack([p] * 3, 1)),
 )
 def test_masks_of_stacked_cells_in_either_order(old, new):
     assert check_programs(legacy(4, loss=old), rewrite(4, loss=new)).verdict == "equivalent"
+
+
+@WRAPS
+def test_a_keras_cell_that_draws_at_each_step(wrap):
+    sequences = np.stack([X, -X, 2 * X], 1)
+
+    def old():
+        v1.disable_control_flow_v2()
+        w = v1.Variable(tf.ones([2, 1]))
+        outputs = tf.map_fn(lambda x: tf.nn.dropout(x @ w, 0.5), sequences.swapaxes(0, 1))
+        train_in_session(mse(tf.reduce_sum(outputs, 0), Y, w), updates=4)
+
+    def new():
+        w = tf.Variable(tf.ones([2, 1]))
+
+        class Cell(keras.layers.Layer):
+            state_size = 1
+
+            def call(self, x, states):
+                return tf.nn.dropout(x @ w, 0.5), states
+
+        layer = keras.layers.RNN(Cell(), return_sequences=True)
+        layer.build(sequences.shape)
+
+        @wrap
+        def step():
+            with tf.GradientTape() as tape:
+                loss = mse(tf.reduce_sum(layer(sequences), 1), Y, w)
+            w.assign_sub(0.05 * tape.gradient(loss, w))
+
+        for _ in range(4):
+            step()
+
+    assert check_programs(old, new).verdict == "equivalent"

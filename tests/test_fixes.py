@@ -9,6 +9,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+import tf_keras
 from keras import layers
 from pairs import X, Y, in_eights, legacy, mse, rewrite, train_in_session, v1
 
@@ -328,3 +329,23 @@ def test_hard_sigmoid_gates():
 
     old = recurrent(lambda k: k.layers.LSTM(4, recurrent_activation="hard_sigmoid"))
     mend(old, new, {}, "loss", arguments)
+
+
+@pytest.mark.parametrize("centered", [False, True])
+def test_the_rmsprop_of_tf1s_keras(centered):
+    def small(prediction, y, w):
+        return 1e-4 * mse(prediction, y, w)
+
+    def old():
+        w, b = v1.Variable(tf.random.normal([2, 1])), v1.Variable(tf.random.normal([1]))
+        rmsprop = tf_keras.optimizers.legacy.RMSprop(0.01, centered=centered)
+        train = rmsprop.get_updates(small(X @ w + b, Y, w), [w, b])
+        with v1.Session() as sess:
+            sess.run(v1.global_variables_initializer())
+            for _ in range(UPDATES):
+                sess.run(train)
+
+    def new(kind):
+        return rewrite(UPDATES, lambda: kind(0.01, centered=centered), small)
+
+    mend(old, new, keras.optimizers.RMSprop, "optimizer", port)

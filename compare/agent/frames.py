@@ -40,13 +40,16 @@ def is_library(frame: FrameType) -> bool:
     return package in _LIBRARIES or frame.f_code.co_filename.startswith(_OURS)
 
 
-def user_frames() -> Iterator[FrameType]:
+def _frames() -> Iterator[FrameType]:
     """Innermost first, up to where the agent called the program."""
     frame: FrameType | None = sys._getframe(1)
     while frame and frame.f_code.co_name != "call_program":
-        if not is_library(frame):
-            yield frame
+        yield frame
         frame = frame.f_back
+
+
+def user_frames() -> Iterator[FrameType]:
+    return itertools.filterfalse(is_library, _frames())
 
 
 def location() -> str | None:
@@ -77,6 +80,17 @@ def in_optimizer_or_metric() -> bool:
         module = str(frame.f_globals.get("__name__"))
         if "optimizer" in module or "metric" in module or ".layers." in module:
             return ".layers." not in module
+    return False
+
+
+def in_dry_run() -> bool:
+    """Whether Keras is calling a cell before its loop, only to learn the shape of its output."""
+    for frame in _frames():
+        name = frame.f_code.co_name
+        if "dropout_mask" in name:  # the cell's own mask is kept for the loop
+            return name == "_maybe_config_dropout_masks"
+        if name == "rnn" and is_library(frame) and "input_time_zero" in frame.f_locals:
+            return "output_time_zero" not in frame.f_locals
     return False
 
 

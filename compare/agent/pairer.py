@@ -169,6 +169,7 @@ class Pairer:
         for link in pair_state(olds, news, list(self.links.values()), before):
             self.links[link.id] = link
             self._compare(link, link.source.apply(before), starts[link.id])
+            self.starts[-1] = replace(self.starts[-1], update=legacy.count - 1)
 
     def _due(self) -> list[Link]:
         return [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable, NamedTuple, Sequence
 
+from ..trace.arrays import plain
 from ..trace.events import EVALUATING, OUTSIDE, STARTING, TRAINING, Training
 from . import frames
 from .evidence import Dissection, Gradient, Slices, dense, edges_of, precision
@@ -21,7 +22,7 @@ class Step(NamedTuple):
     """What an optimizer is given."""
 
     applied: dict[Tracked, Edge | Slices]
-    settings: dict[str, Any]  # numbers, or edges where they have to be fetched
+    settings: dict[str, Any]  # numbers, edges to fetch, or variables to read afterwards
     location: str | None = None
 
 
@@ -101,7 +102,7 @@ class Plan:
 
     def _training(self) -> Training:
         known = self._steps[0].settings if self._steps else {}
-        settings = {name: value for name, value in known.items() if not isinstance(value, Edge)}
+        settings = {k: v for k, v in known.items() if not isinstance(v, (Edge, Tracked))}
         return Training(None, settings, precision(self.forward), self.graph)
 
     def _evidence_edges(self) -> list[Edge]:
@@ -147,4 +148,5 @@ def note_step(tracker: Tracker, step: Step, values: dict[Edge, Any]) -> None:
         for name, value in step.settings.items()
         if not isinstance(value, Edge) or value in values
     }
-    tracker.note_evidence({"settings": settings})
+    read = {k: float(plain(v.read())) for k, v in settings.items() if isinstance(v, Tracked)}
+    tracker.note_evidence({"settings": {**settings, **read}})

@@ -52,6 +52,11 @@ HOOKS = {
         "OptimizerV2",
         "apply_gradients",
     ),
+    "tf1_keras_apply": (
+        _PYTHON + "keras.optimizer_v2.optimizer_v2",
+        "OptimizerV2",
+        "apply_gradients",
+    ),
     "keras_layer": ("keras.src.layers.layer", "Layer", "__init__"),
     "tf_keras_layer": ("tf_keras.src.engine.base_layer", "Layer", "__init__"),
     "tf_keras_v1_layer": ("tf_keras.src.engine.base_layer_v1", "Layer", "__init__"),

@@ -11,7 +11,7 @@ import tensorflow as tf
 from . import frames, private
 from .calls import Call, Runner
 from .evidence import Gradient, Slices
-from .flow import Edge, Node
+from .flow import Edge, Node, upstream, variables_in
 from .graphs import GraphNodes, variable_op
 from .patches import Patches
 from .picture import picture
@@ -36,11 +36,14 @@ class Sessions:
         self._tracked: dict[tuple[Any, Any], Tracked] = {}
         self._last: dict[Tracked, np.ndarray] = {}  # values that outlive their session
         self._batch: dict[Tracked, Any] = {}  # values just read, by a run that is ours
-        self._sparse_adams: list[tuple[Any, Any, Any, dict[str, Any]]] = []
+        # Updates in plain arithmetic: what runs one, its variables' gradients, and its settings.
+        self._arithmetic: list[tuple[Any, list[tuple[Any, Any]], dict[str, Any]]] = []
         self.obstacle: str | None = None
         patches.wrap(*private.hook("new_variable"), self._create)
         patches.wrap(*private.hook("graph_gradients"), self._take_gradients)
         patches.wrap(*private.hook("v1_sparse_adam"), self._note_sparse_adam)
+        keras_apply = "tf_keras_old_apply" if private.TF2 else "tf1_keras_apply"
+        private.wrap_when_imported(patches, keras_apply, self._note_keras_rmsprop)
         patches.wrap(*private.hook("session_close"), self._close)
         patches.wrap(*private.hook("session_callable"), _make_callable)
         patches.wrap(*private.hook("keras_callable"), _make_keras_callable)
@@ -63,7 +66,21 @@ class Sessions:
         done, (values, variable, indices, _) = original(adam, *args), args
         if private.in_v1_graph():
             gradient = tf.IndexedSlices(values, indices)
-            self._sparse_adams.append((done, variable, gradient, private.adam_settings(adam)))
+            settings = {"class": "Adam", **private.adam_settings(adam)}
+            self._arithmetic.append((done, [(gradient, variable)], settings))
+        return done
+
+    def _note_keras_rmsprop(
+        self, original: Any, optimizer: Any, pairs: Any, *a: Any, **k: Any
+    ) -> Any:
+        """So is the RMSprop of TF1's Keras, without momentum."""
+        pairs = [(gradient, variable) for gradient, variable in pairs if gradient is not None]
+        done = original(optimizer, pairs, *a, **k)
+        if type(optimizer).__name__ == "RMSprop" and private.in_v1_graph():
+            settings = {name: getattr(optimizer, name) for name in ("rho", "epsilon", "centered")}
+            settings["class"] = "TF1KerasRMSprop"
+            settings["learning_rate"] = optimizer.learning_rate
+            self._arithmetic.append((getattr(done, "op", done), pairs, settings))
         return done
 
     def _close(self, close: Callable[[Any], None], session: Any) -> None:
@@ -129,7 +146,7 @@ class Sessions:
             )
         ops = {node.op for node in built.nodes}
         steps = [self._step(session, node) for node in writes if "Apply" in node.kind]
-        steps += [_adam_step(built, *each) for done, *each in self._sparse_adams if done in ops]
+        steps += [_plain_step(built, *each[1:]) for each in self._arithmetic if each[0] in ops]
         plan = Plan(
             self._tracker,
             built.nodes,
@@ -179,6 +196,9 @@ class Sessions:
         settings.update((name, _known(inputs[name])) for name in _OPTIMIZER_INPUTS & set(inputs))
         if apply.attribute("use_nesterov") is not None:
             settings["use_nesterov"] = apply.attribute("use_nesterov")
+        if "beta1_power" in inputs:  # fetching it would race with its update
+            powers = variables_in(upstream([inputs["beta1_power"].node]))
+            settings["beta1_power"] = powers[0] if len(powers) == 1 else 0
         slot = inputs.get("ms") or ("Momentum" not in op.type and inputs.get("accum"))
         squares = slot.node.variable.read() if slot and slot.node.variable else None
         if squares is not None:
@@ -225,11 +245,18 @@ def _known(setting: Edge) -> Edge | float:
     return setting if known is None else float(known)
 
 
-def _adam_step(built: GraphNodes, variable: Any, gradient: Any, tensors: dict[str, Any]) -> Step:
-    tracked = built.variable(variable_op(variable))
-    assert tracked
-    settings = {name: _known(built.edge(tensor)) for name, tensor in tensors.items()}
-    return Step({tracked: built.gradient(gradient)}, {"class": "Adam", **settings})
+def _plain_step(built: GraphNodes, pairs: list[tuple[Any, Any]], settings: dict[str, Any]) -> Step:
+    def known(value: Any) -> Any:
+        if isinstance(value, tf.Variable):
+            return built.variable(variable_op(value))
+        return _known(built.edge(value)) if tf.is_tensor(value) else value
+
+    applied = {built.variable(variable_op(v)): built.gradient(gradient) for gradient, v in pairs}
+    found = {name: known(value) for name, value in settings.items()}
+    return Step(
+        {variable: gradient for variable, gradient in applied.items() if variable},
+        {name: value for name, value in found.items() if value is not None},
+    )
 
 
 def _make_callable(_: Any, session: Any, fetches: Any, feed_list: Any = None, **__: Any) -> Any:

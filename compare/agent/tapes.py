@@ -154,7 +154,7 @@ class Tapes:
         return eager.optimize(apply)
 
     def _settings(self, optimizer: Any, variable: Any, changing: bool) -> dict[str, Any]:
-        """With `changing`, also the tensors that hold the rate and the first squared gradient."""
+        """With `changing`, also tensors: the rate, the count of steps, the first squared gradient."""
         config = {}
         with self._eager.muted(), tf.init_scope(), contextlib.suppress(Exception):
             config = optimizer.get_config()  # a schedule need not have one
@@ -163,6 +163,8 @@ class Tapes:
         rate = getattr(optimizer, "learning_rate", None) if changing else None
         if rate is not None and not callable(rate):
             settings["learning_rate"] = tf.convert_to_tensor(rate)
+        if changing and hasattr(optimizer, "iterations"):
+            settings["iterations"] = tf.cast(optimizer.iterations, tf.float32)
         squares = private.squared_gradient(optimizer, variable) if changing else None
         if squares is not None:
             settings["accumulator"] = tf.reshape(squares, [-1])[0]

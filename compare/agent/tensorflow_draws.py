@@ -17,7 +17,7 @@ import numpy as np
 import tensorflow as tf
 
 from ..trace.events import STARTING
-from . import private
+from . import frames, private
 from .draws import Draws, Site, generator
 from .patches import Patches
 from .samplers import SAMPLERS, sample_candidates
@@ -108,6 +108,8 @@ class TensorFlowDraws:
         given = signature.bind(*args, **kwargs)
         given.apply_defaults()
         arguments = given.arguments
+        if getattr(self._local, "rate", None) is not None and frames.in_dry_run():
+            return tf.zeros(arguments["shape"], arguments["dtype"])  # a mask that nothing uses
         if private.is_saving() or arguments.get("vocab_file") or arguments.get("num_shards", 1) > 1:
             return self._repeatable(name, original, *args, **kwargs)
         with self.muted():

@@ -35,6 +35,7 @@ _RECURRENT = re.compile("LSTM|GRU|RNN|rnn")
 _CROSS_ENTROPY = re.compile("cross_?entropy", re.IGNORECASE)
 _MOVES = ("Transpose", "Reverse", "Concat", "Reshape", "Identity", "Squeeze", "ExpandDims", "Pad")
 _REORDERS = ("Transpose", "Reverse", "Concat")
+_ROOTS = ("Rsqrt", "Sqrt", "Pow")
 _PRODUCTS = ("MatMul", "Einsum")
 _ACTIVATIONS = re.compile("(Leaky)?Relu6?|Elu|Selu|Tanh|Sigmoid|Soft(max|plus|sign)")
 
@@ -76,7 +77,7 @@ class Call:
         """What a normalization adds to its variance, however it is written."""
         operations = self.forward.operations
         near = [self.index, *self.forward.downstream(self.index)[1:2]]
-        roots = [operations[each] for each in near if operations[each].kind in ("Rsqrt", "Sqrt")]
+        roots = [operations[each] for each in near if operations[each].kind in _ROOTS]
         added = [operations[each] for root in roots for each in root.inputs]
         constants = [e.settings.get("constants") for e in added if e.kind.startswith("Add")]
         return next((each[0] for each in constants if each), None)
@@ -170,6 +171,10 @@ def preparation(forward: Forward, index: int) -> Call | None:
 def _calls(found: Divergence) -> list[Call]:
     """Where layers are given different data, what made the data is to blame."""
     calls = [Call(*side) for side in found.sides]
+    if len(calls) == 2 and calls[0].is_recurrent and not calls[1].is_recurrent:
+        before = [Call(found.eager, i) for i in sorted(found.eager.upstream([calls[1].index]))]
+        stateful = [each for each in before if each.settings.get("stateful")]
+        calls[1:] = stateful[:1] or calls[1:]  # its state is a variable, which hides the way in
     if len(calls) == 2 and calls[0].is_batch_norm != calls[1].is_batch_norm:
         return [_idle_batch_norm(call) or call for call in calls]
     if has_other_settings(found) or not all(
@@ -350,6 +355,13 @@ def _advice(old: Call, new: Call) -> Iterator[str]:
             "Pass the last batch's final state as initial_state."
             if carrier is old
             else "Start each batch from zeros: take away initial_state, or stateful=True."
+        )
+    if new.settings.get("stateful"):
+        yield "Call reset_states() wherever the original starts from its zero state."
+    if old.settings.get("masked") and new.settings.get("masked"):
+        yield (
+            "Mask the steps beyond each length, with mask=tf.sequence_mask(lengths, steps). "
+            "mask_zero=True hides index 0, wherever it stands."
         )
     if old.is_recurrent or new.is_recurrent:
         yield "Compare the initial state, the lengths, and which output or state is used next."

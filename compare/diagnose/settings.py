@@ -1,5 +1,6 @@
 """Optimizer settings from TF1 kernels, Keras and our ports, in one vocabulary: Keras's."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ _FAMILIES = {
     "adadelta": "Adadelta",
     "rmsprop": "RMSprop",
     "centeredrmsprop": "RMSprop",
+    "tf1kerasrmsprop": "RMSprop",
     "ftrl": "Ftrl",
 }
 _NAMES = {
@@ -39,6 +41,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "Ftrl": {name: 0.0 for name in _NAMES.values() if name.endswith("strength")}
     | {"learning_rate_power": -0.5},
 }
+_SMALLEST_POWER = 1e-30  # that float32 still holds well
 _PORTS = {"RMSprop": "RMSProp", "SGD": "Momentum"}
 _PORT_ARGUMENTS = {
     "SGD": {"nesterov": "use_nesterov"},
@@ -70,6 +73,8 @@ class Settings:
     @property
     def port(self) -> str:
         """The class in eager.optimizers that does what this TF1 optimizer does."""
+        if self.name == "TF1KerasRMSprop":
+            return f"eager.optimizers.{self.name}"
         plain = self.family == "SGD" and not self.values.get("momentum")
         stem = "GradientDescent" if plain else _PORTS.get(str(self.family), self.family)
         return f"eager.optimizers.{stem}Optimizer"
@@ -100,6 +105,15 @@ def read_settings(raw: dict[str, Any]) -> Settings | None:
     if "initial_accumulator_value" in values:
         values.setdefault("accumulator", values["initial_accumulator_value"])
     return Settings(name, family, values)
+
+
+def steps_made(settings: Settings) -> int | None:
+    """By Adam, before this one. TF1 counts by a power of beta_1, which is read after the step."""
+    power, beta = settings.values.get("beta1_power", 0), settings.values.get("beta_1") or 0
+    if _SMALLEST_POWER < power < 1 and 0 < beta < 1:
+        return round(math.log(power, beta)) - 2
+    count = settings.values.get("iterations") if settings.family == "Adam" else None
+    return None if count is None else round(count)
 
 
 def differences(old: Settings, new: Settings) -> dict[str, tuple[Any, Any]]:

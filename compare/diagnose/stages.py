@@ -41,6 +41,7 @@ STAGES: list[tuple[str, Stage]] = [
 STEP_STAGES: list[Stage] = [
     steps.clipping_cause,
     steps.constraint_cause,
+    steps.count_cause,
     steps.epsilon_cause,
     steps.sparse_cause,
     steps.decay_cause,

@@ -8,10 +8,10 @@ from ..trace.jobs import Comparison, Segment, SideOfUpdate
 from . import thresholds as t
 from .batches import batch
 from .optimizers import other_settings, plain_rate, settings_of
-from .settings import Settings, differences
+from .settings import Settings, differences, steps_made
 from .variables import users
 from .window import Window, alike, close, fit, times
-from .words import line, listed
+from .words import counted, line, listed
 
 
 def moved_otherwise(window: Window) -> list[Segment]:
@@ -145,6 +145,20 @@ def epsilon_cause(window: Window) -> Cause | None:
     return other_settings({"epsilon": found["epsilon"]}, old, new)
 
 
+def count_cause(window: Window) -> Cause | None:
+    """Adam's bias correction depends on how many steps it has made."""
+    old, new = (steps_made(side) if side else None for side in settings_of(window.now))
+    if old is None or new is None or old == new:
+        return None
+    shared = "Give each model, loss or training run an optimizer of its own, as the original does."
+    return Cause(
+        "optimizer",
+        f"the gradients are equal, but Adam has made {counted(old, 'step')} before in the legacy "
+        f"program and {new:,} in the rewrite",
+        shared if new > old else "Make the optimizer once, and save and restore it with the model.",
+    )
+
+
 def sparse_cause(window: Window) -> Cause | None:
     old, new = settings_of(window.now)
     moved, evidence = moved_otherwise(window), window.now.old.evidence
@@ -231,6 +245,9 @@ def rule_cause(window: Window) -> Cause | None:
         names = listed([each.name for each in moved])
         detail = f"the gradients are equal, and the steps of {names} are not"
     port = f"Use {old.port}, which has TF1's arithmetic." if old and old.family else None
+    if old and new and (old.name, new.name) == ("TF1KerasRMSprop", "RMSprop"):
+        detail += ". TF1's Keras adds RMSprop's epsilon outside the root, and Keras 3 inside"
+        return Cause("optimizer", detail, f"No Keras argument mends this. Use {old.port}.")
     if old and new:
         detail += f". Both sides use {old}, and no setting accounts for it"
         if window.update == 1 or (old.family == "SGD" and not old.values.get("momentum")):
