@@ -213,7 +213,7 @@ def test_comments_stay_and_unused_operations_are_named(migrate):
 @pytest.mark.parametrize(
     "old, says",
     [
-        ("y = tf.Print(x, [x])", "tf.Print is gone from TensorFlow 2"),
+        ("y = tf.colocate_with and x", "tf.colocate_with is gone from TensorFlow 2"),
         ("y = tf.distributions.Gamma(x, 1.0).mean()", "Use TensorFlow Probability"),
         (
             "y, _ = tf.nn.dynamic_rnn(tf.nn.rnn_cell.LSTMCell(2, True), x[None], dtype=x.dtype)",

@@ -45,6 +45,31 @@ def reset_layer(layer):
         start = start.clone() if hasattr(start, "clone") else start
         variable.assign(start(variable.shape, variable.dtype))
 ''',
+    "printed": """
+def printed(tensor, data, message):
+    tf.print(message, *data)
+    return tensor
+""",
+    "restore_rnn_from_tf1": '''
+def restore_rnn_from_tf1(path, names, layer):
+    """The same for cells: TF1 stacks input and state weights, and orders gates differently."""
+    values, cells = (tf.train.load_variable(path, name) for name in names), [layer.cell]
+    while cells:
+        cell = cells.pop(0)
+        if hasattr(cell, "cell") or hasattr(cell, "cells"):
+            cells[:0] = cell.cells if hasattr(cell, "cells") else [cell.cell]
+            continue
+        rows = tf.concat([next(values), [next(values)]], 0)  # the last is the bias
+        bias = 0.0
+        if isinstance(cell, keras.layers.LSTMCell):
+            i, c, f, o = tf.split(rows, 4, 1)
+            rows, bias = tf.concat([i, f, c, o], 1), cell.bias_initializer(cell.bias.shape, None)
+        elif isinstance(cell, keras.layers.GRUCell):
+            r, z = tf.split(rows, 2, 1)
+            rows = tf.concat([z, r, tf.concat([next(values), [next(values)]], 0)], 1)
+        kernel, recurrent, last = tf.split(rows, [-1, cell.units, 1])
+        cell.set_weights([kernel, recurrent, last[0] + bias])
+''',
     "sequence_loss": '''
 def sequence_loss(logits, targets, weights, axis=None):
     """The weighted mean of the cross-entropy at each step, as in tf.contrib."""

@@ -140,6 +140,7 @@ _OPERATIONS = {
         "gfile.MkDir:gfile.mkdir gfile.Glob:gfile.glob gfile.DeleteRecursively:gfile.rmtree",
     ),
     **_moved("tf", "lin_space:linspace VERSION:__version__"),
+    **_moved("tf.queue", "FIFOQueue PaddingFIFOQueue RandomShuffleQueue"),
     **_moved("tf.debugging", "check_numerics"),
     **_moved("tf.image", "random_crop"),
     **_moved("tf.sparse", "sparse_tensor_dense_matmul:sparse_dense_matmul"),
@@ -164,11 +165,14 @@ _OPERATIONS = {
         trap="TF1 matches a vector condition with the rows, and TF2 with the last axis.",
     ),
     "tf.cond": Name("tf.cond", renamed={"fn1": "true_fn", "fn2": "false_fn", "strict": None}),
+    "tf.case": Name("tf.case"),
     "tf.multinomial": Name(
         "tf.random.categorical",
         parameters="logits num_samples | seed name output_dtype",
         renamed={"output_dtype": "dtype"},
     ),
+    "tf.Print": _call('input_ data message=""', "printed({input_}, {data}, {message})"),
+    "tf.setdiff1d": _call("x y", "tf.raw_ops.ListDiff(x={x}, y={y})"),
     "tf.py_func": Name("tf.numpy_function"),
     "tf.decode_csv": Name("tf.io.decode_csv"),
     "tf.zeros_like": Name("tf.zeros_like", renamed={"tensor": "input", "optimize": None}),
@@ -436,10 +440,17 @@ _LAYERS = {
         trap="With no initializer it draws from Glorot's uniform distribution, for a bias too.",
     ),
     "tf.Variable": Name("tf.Variable", renamed={"collections": None, "use_resource": None}),
-    "tf.metrics.accuracy": Name(
-        *("keras.metrics.Accuracy", "metric", "labels predictions weights"),
-        trap="It averages over every batch since its variables were initialized.",
-    ),
+    **{
+        f"tf.metrics.{old}": Name(
+            *(f"keras.metrics.{new}", "metric", "labels predictions weights"),
+            trap="It averages over every batch since its variables were initialized.",
+        )
+        for old, new in [
+            *[("accuracy", "Accuracy"), ("precision", "Precision"), ("recall", "Recall")],
+            ("mean_squared_error", "MeanSquaredError"),
+            ("mean_absolute_error", "MeanAbsoluteError"),
+        ]
+    },
 }
 
 _JOINT = (
@@ -625,9 +636,16 @@ _GRAPH = {
         for name, parameters in [
             ("train.slice_input_producer", "tensor_list num_epochs shuffle seed"),
             ("train.string_input_producer", "string_tensor num_epochs shuffle seed"),
-            ("TextLineReader", "skip_header_lines"),
             ("train.batch", "tensors batch_size num_threads capacity"),
             ("train.shuffle_batch", "tensors batch_size capacity min_after_dequeue"),
+        ]
+    },
+    **{
+        f"tf.{name}Reader": Name(f"tf.data.{name}Dataset", "queue", parameters)
+        for name, parameters in [
+            ("TextLine", "skip_header_lines"),
+            ("TFRecord", "name"),
+            ("FixedLengthRecord", "record_bytes"),
         ]
     },
     "tf.flags": Name("flags", "module"),
@@ -640,6 +658,7 @@ _MANUAL = {
     f"tf.{name}": Name(None, "manual", trap=step)
     for name, step in {
         "contrib": "TensorFlow 2 has no tf.contrib. Write this with tf.layers or tf.nn first.",
+        "metrics": "Use a class from keras.metrics, and call it on each batch.",
         "estimator": "Estimators are gone. Write the model in Keras, and train it with `fit`.",
         "feature_column": "Feature columns are gone. Use Keras's preprocessing layers.",
         "examples": "The tutorial loaders are gone. Load the data with NumPy or keras.datasets.",

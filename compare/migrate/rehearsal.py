@@ -56,7 +56,8 @@ def _order_for(tree: Program, rewritten: Program) -> dict[str, Any]:
             return as_for(tree, node, f'__import__("itertools").islice({{over}}, {turns})')
         return node
 
-    return {"source": runnable(tree, change), "optimizes": run.optimizes}
+    summaries = "summary." in rewritten.original
+    return {"source": runnable(tree, change), "optimizes": run.optimizes, "summaries": summaries}
 
 
 def _compare(program: Program, *sides: tuple[dict[str, Any], str | None]) -> Rehearsal:
@@ -76,7 +77,7 @@ def _compare(program: Program, *sides: tuple[dict[str, Any], str | None]) -> Reh
         if gaps:
             line = next(fact.line for fact in program.answers if fact.path[-1] == site)
             return Rehearsal(difference=(line, gaps[0]))
-        compared += len(answers)
+        compared += sum(map(bool, answers))
     return Rehearsal(compared)
 
 

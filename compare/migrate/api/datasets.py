@@ -170,9 +170,10 @@ def _source(program: Program, producer: Statement, steps: list[Statement]) -> No
         [given[k] for k in ["num_epochs"] if k in given],
     )
     for each in steps:
-        if syntax.called(each.value) == "tf.TextLineReader":
-            skip = ".skip({count})" if each.value.args else ""
-            count = each.value.args[0].value if skip else None
-            template = f"{{dataset}}.flat_map(lambda path: tf.data.TextLineDataset(path){skip})"
-            dataset = program.fill(template, dataset=dataset, count=count)
+        if (reader := entry_for(each.value, "queue")) and reader.native != "tf.data.Dataset":
+            settings = syntax.arguments(each.value, reader.parameters)
+            size = ", {record_bytes}" * ("record_bytes" in settings)
+            skip = ".skip({skip_header_lines})" * ("skip_header_lines" in settings)
+            template = f"{{dataset}}.flat_map(lambda path: {reader.native}(path{size}){skip})"
+            dataset = program.fill(template, dataset=dataset, **settings)
     return dataset

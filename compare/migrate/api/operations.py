@@ -201,6 +201,15 @@ def _cond(program: Program, statement: Statement, node: Node, given: dict[str, N
     return native_call(node.with_changes(args=[first, *node.args[1:]]), names.NAMES["tf.cond"])
 
 
+def _case(program: Program, statement: Statement, node: Node, given: dict[str, Node]) -> Node:
+    """A tensor can no longer be a key."""
+    cases = node.args[0].value
+    if not isinstance(cases, cst.Dict):
+        return None
+    pairs = [program.fill("({a}, {b})", a=e.key, b=e.value) for e in node.args[0].value.elements]
+    return program.rewrite(node, {cases: program.mark(syntax.listed(pairs), "tensor")}.get)
+
+
 def _cross_entropy(
     program: Program, statement: Statement, node: Node, given: dict[str, Node]
 ) -> Node:
@@ -275,5 +284,6 @@ _SPECIAL = {
     "tf.div": _divide,
     "tf.where": _where,
     "tf.cond": _cond,
+    "tf.case": _case,
     "tf.nn.softmax_cross_entropy_with_logits": _cross_entropy,
 }

@@ -73,12 +73,18 @@ class _Saving:
         labels = given.first.get("keys") if given else None
         labels = labels or [f'"{program.run.variables[each]["name"]}"' for each in ids]
         found = [self.places.find(statement, each) for each in ids]
-        if None in found:
-            program.refuse(
-                statement,
-                "Keras lays these weights out differently. Load them with `tfparity weights`.",
-            )
-        self.places.build(self.places.visible(statement), ids)
+        visible = self.places.visible(statement)
+        lost = {each: label for each, label, place in zip(ids, labels, found) if not place}
+        for rnn in (part for top in visible for part in top.everything() if "cell" in part.sample):
+            if set(rnn.ids) <= set(lost):
+                program.helpers.add("restore_rnn_from_tf1")
+                own = ", ".join(map(lost.pop, rnn.ids))
+                call = f"restore_rnn_from_tf1({{path}}, [{own}], {rnn.source})"
+                statement.precede(program.statement(call, path=path))
+        if lost:
+            advice = "Keras lays these weights out differently. Load them with `tfparity weights`."
+            program.refuse(statement, advice)
+        self.places.build(visible, ids)
         program.helpers.add("restore_from_tf1")
         pairs = ", ".join(
             f"{label}: {place.source}" for label, place in zip(labels, found) if place

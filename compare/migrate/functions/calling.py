@@ -11,7 +11,7 @@ from ..tree.syntax import Node
 from .bodies import Body, is_method
 from .graph import Graph
 from .planning import Function, is_op
-from .runs import Entry, Site, fetched_parts
+from .runs import Entry, Site
 from .signatures import as_argument, has_signature, is_flag
 
 
@@ -28,9 +28,8 @@ def replace_runs(graph: Graph, sites: list[Site], bodies: dict[Function, Body]) 
             return None
         site, fetches = by_fact[program.fact(run)], run.args[0].value
         raw = site.is_discarded or program.fact(site.fetches).first.get("raw")
-        fact, samples = program.fact(run), map(program.fact, fetched_parts(site.fetches))
-        if fact.path and not raw and not any(map(_has_summary, samples)):
-            program.answers.add(fact)
+        if program.fact(run).path and not raw:
+            program.answers.add(program.fact(run))
         function = next((each for each in bodies if site in each.sites), None)
         if function is None:
             return fetches if raw else _on_the_spot(program, fetches)

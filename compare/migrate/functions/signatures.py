@@ -49,6 +49,8 @@ def as_argument(graph: Graph, value: Value, given: Node, signature: bool) -> Nod
     fact = program.fact(given)
     if any(sample.get("objects") for sample in fact.samples) and dtype != "string":
         return program.fill(f'{{given}}.astype("{dtype}")', given=given)
+    if dtype == "bool" and (isinstance(given, cst.Integer) or fact.first.get("type") == "int"):
+        return syntax.call("bool", [given])
     others = [sample for sample in fact.samples if sample.get("type") != "ndarray"]
     if signature:  # it refuses only to round a list of floats
         needed = "int" in dtype and any(sample.get("floats") for sample in others)

@@ -16,6 +16,7 @@ from .sessions import drop_parameters, settle_branch
 
 _ENDS_OF_GRAPH = {
     *("placeholder", "placeholder_with_default", "get_next", "batch", "shuffle_batch"),
+    *("string_input_producer", "slice_input_producer"),
     *("minimize", "compute_gradients", "apply_gradients", "merge_all", "Saver"),
     *("trainable_variables", "global_variables", "get_collection", "get_total_loss"),
 }

@@ -196,7 +196,8 @@ def _shows_graph(definitions: Definitions, statement: Statement) -> bool:
 
     def of_graph(each: Node) -> bool:
         inner = isinstance(each, cst.Attribute) and each.attr.value == "op"
-        return program.kinds(each) == {"session"} or (inner and bool(program.fact(each.value).ids))
+        whole = program.kinds(each) in ({"session"}, {"iterator"})
+        return whole or (inner and bool(program.fact(each.value).ids))
 
     def shows(each: Statement) -> bool:
         bare = isinstance(each.node, cst.Expr) and not isinstance(each.value, cst.Call)
@@ -249,6 +250,8 @@ def _by_own_names(program: Program, statement: Statement) -> None:
 
 def _is_plumbing(program: Program, statement: Statement) -> bool:
     node, value = statement.node, statement.value
+    if isinstance(node, cst.Del):
+        return any(program.fact(each).ids for each in syntax.descendants(node))
     if not isinstance(node, cst.Assign | cst.Expr):
         return False
     if syntax.called(value) == RUN:

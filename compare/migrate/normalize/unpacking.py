@@ -1,5 +1,6 @@
 """Gives tensors names of their own, where the script reached them through something else."""
 
+import itertools
 import re
 
 import libcst as cst
@@ -20,6 +21,9 @@ def unpack(program: Program) -> None:
         _unroll_comprehension(program, statement)
         _split_tuples(program, statement)
         _feed_whole_states(program, statement)
+        _rebind(program, statement)
+    for statement in program.statements():
+        _choose_operation(program, statement)
     _see_through_containers(program)
     _see_through_fetches(program)
 
@@ -99,6 +103,51 @@ def _drop_decorators(program: Program, functions: list[Statement]) -> None:
     spare = named(functions) - named(program.statements())
     for function in (each for each in program.functions() if each.name in spare):
         function.replace([])
+
+
+def _rebind(program: Program, statement: Statement) -> None:
+    """`variable += x` and `tensor.set_shape(s)` only gave the name another tensor."""
+    node, value = statement.node, statement.value
+    if syntax.method(value) == "set_shape" and program.kinds(value.func.value) == {"tensor"}:
+        old, shape = value.func.value, value.args[0].value
+        new = program.fill("tf.ensure_shape({old}, {shape})", old=old, shape=shape)
+    elif isinstance(node, cst.AugAssign) and "variable" in program.kinds(node.target):
+        old, sign = node.target, syntax.code(node.operator).strip(" =")
+        new = program.fill(f"{{old}} {sign} {{value}}", old=old, value=value)
+    else:
+        return
+    statement.node = program.assign(syntax.code(old), program.mark(new, "tensor")).node
+
+
+def _choose_operation(program: Program, statement: Statement) -> None:
+    """A run of `steps[k]` becomes an `if`, since each operation is a function of its own."""
+    runs = (call for call in syntax.calls(statement.node) if syntax.called(call) == RUN)
+    parts = (part for run in runs for part in fetched_parts(run.args[0].value))
+    pick: Node = next(
+        (p for p in parts if isinstance(p, cst.Subscript) and "op" in program.kinds(p)), None
+    )
+    if not pick or statement.body or not is_reference(program, pick.value):
+        return
+    source = Definitions(program).reaching(statement, pick.value)
+    if not source or not isinstance(source.value, (*syntax.SEQUENCES, cst.Dict)):
+        return
+    branches = []
+    keys = [getattr(e, "key", cst.Integer(str(n))) for n, e in enumerate(source.value.elements)]
+    for index, element in enumerate(source.value.elements):
+        name = program.named(source, f"{syntax.last_name(pick.value)}_{index}", element.value)
+        program.edit(source, {element.value: name}.get)
+        run = copy_of(program, statement, ())
+        twin = next(n for n in run.nodes() if n.deep_equals(pick))
+        program.edit(run, {twin: program.like(name.with_changes(), name)}.get)
+        key = keys[index]
+        branches.append(program.statement("if {k} == {key}:", k=pick.slice[0].slice.value, key=key))
+        branches[-1].body, run.above = [run], []
+    for loop in statement.blocks() if isinstance(source.value, cst.Dict) else []:
+        if syntax.dotted(getattr(loop.node, "iter", None)) == syntax.dotted(pick.value):
+            loop.node = loop.node.with_changes(iter=syntax.listed(keys))
+    for branch, following in itertools.pairwise(branches):
+        branch.clauses = [following]
+    statement.dissolve(branches[:1])
 
 
 def _see_through_fetches(program: Program) -> None:

@@ -60,7 +60,8 @@ def _defer_closures(program: Program, host: Statement) -> None:
             continue
         uses = [(each, use) for each in function.walk() for use in reads(program, each)]
         outer = [use for each, use in uses if definitions.key(each, use)[0] is host]
-        if any(map(program.is_deferred, outer)):
+        feeds = any("feed" in program.kinds(node) for node in function.nodes())
+        if any(map(program.is_deferred, outer)) and not feeds:
             for each in [function, *function.walk()]:
                 each.deferred = True
 

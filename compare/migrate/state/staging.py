@@ -142,7 +142,8 @@ def settle(program: Program, scope: Statement) -> None:
         for target in binds(program, statement):
             for user, use in definitions.users(statement, target):
                 needed = not user.deferred and use in tensors_read(definitions, user)
-                statement.deferred = statement.deferred and not needed
+                shown = syntax.called(user.value) == "print"
+                statement.deferred = statement.deferred and (shown or not needed)
 
 
 def _defer_accumulator(definitions: Definitions, statement: Statement) -> None:

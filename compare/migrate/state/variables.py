@@ -283,7 +283,10 @@ def _resolve(places: Places, statement: Statement, node: Node) -> Node:
             (p.source for p in every if p.kind != "variable" and {*p.ids} == {*ids}), None
         )
     elif form == _ONE:
-        source = next((p.source for p in every if p.kind == "variable" and p.ids == ids), None)
+        place = next((p for p in every if p.kind == "variable" and p.ids == ids), None)
+        source = place.source if place else None
+        if not place or place.statement.scope is not statement.scope:
+            source = _second_name(places.definitions, statement, ids, bool(place)) or source
     else:
         found = places.cover(visible, ids)
         length = sum(len(p.source) + 2 + 21 * (p.kind != "variable") for p in found or [])
@@ -301,6 +304,22 @@ def _resolve(places: Places, statement: Statement, node: Node) -> Node:
     if lazy and form != _HOLDER and not _waits_for_forward_pass(places.definitions, statement):
         places.build(visible, ids)
     return syntax.parse(source)
+
+
+def _second_name(
+    definitions: Definitions, at: Statement, ids: list[int], visible: bool
+) -> str | None:
+    """Keeps a variable in reach of a function, when its own name comes to mean something else."""
+    program = definitions.program
+    for maker in program.statements():
+        plain = isinstance(maker.target, cst.Name) and maker.scope in at.ancestors()
+        if not plain or program.made(maker.value) != [ids]:
+            continue
+        if not visible or len(definitions.every(definitions.key(maker, maker.target))) > 1:
+            name = program.fresh(program.run.variables[ids[0]]["name"])
+            maker.follow(program.assign(name, maker.target.with_changes()))
+            return name
+    return None
 
 
 def _waits_for_forward_pass(definitions: Definitions, statement: Statement) -> bool:

@@ -1,5 +1,8 @@
 """Turns source text into a Program, and back."""
 
+import dataclasses
+import re
+
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
@@ -8,6 +11,8 @@ from .facts import Fact
 from .program import Program, Statement
 from .syntax import Node
 
+_WORDS = (cst.And, cst.Or, cst.Not, cst.In, cst.NotIn, cst.Is, cst.IsNot, cst.IfExp)
+_BESIDE_WORDS = r"whitespace_(after_(return|assert|while|yield|with|in)|before_(test|in))$"
 _NO_BODY = cst.IndentedBlock([])
 # From the loosest to the tightest.
 _PRECEDENCE = [
@@ -25,9 +30,21 @@ _PRECEDENCE = [
 ]
 
 
+class _Spacer(cst.CSTTransformer):
+    """Writes `return(x)` as `return (x)`, so that any expression can take the place of `(x)`."""
+
+    def on_leave(self, original: Node, updated: Node) -> Node:
+        beside = "whitespace_" if isinstance(updated, _WORDS) else _BESIDE_WORDS
+        spaces = [each.name for each in dataclasses.fields(updated) if re.match(beside, each.name)]
+        tight = [name for name in spaces if getattr(getattr(updated, name), "empty", False)]
+        if not tight or getattr(updated, "value", True) is None:
+            return updated
+        return updated.with_changes(**dict.fromkeys(tight, cst.SimpleWhitespace(" ")))
+
+
 def parse(source: str) -> Program:
     """Every expression gets a Fact with its line and a number of its own."""
-    module = cst.parse_module(source)
+    module = cst.parse_module(source).visit(_Spacer())
     positions = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
     lines = {node: position.start.line for node, position in positions.items()}
     program = Program(Statement(module.with_changes(body=[]), body=_block(module, lines)))

@@ -13,9 +13,11 @@ SEQUENCES = (cst.List, cst.Tuple)
 COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 _LAYOUT = ("whitespace", "lpar", "rpar", "lbra", "rbra", "comma", "equal", "dot", "operator")
 _LABELS = ("attr", "keyword", "name", "names", "module")  # these hold a Name that is not read
+_REMEMBERED = 2**16  # answers of one kind: nodes never change, and every pass asks again
 _EMPTY_MODULE = cst.Module([])
 
 
+@functools.lru_cache(_REMEMBERED)
 def code(node: Node) -> str:
     return _EMPTY_MODULE.code_for_node(node)
 
@@ -31,25 +33,24 @@ def _fields(kind: type) -> list[str]:
     return [name for name in names if name not in _LABELS and not name.startswith(_LAYOUT)]
 
 
-def children(node: Node) -> Iterator[Node]:
-    for name in fields(node):
-        value = getattr(node, name)
-        for child in value if isinstance(value, list | tuple) else [value]:
-            if isinstance(child, cst.CSTNode):
-                yield child
+@functools.lru_cache(_REMEMBERED)
+def children(node: Node) -> tuple[Node, ...]:
+    values = (getattr(node, name) for name in fields(node))
+    every = (each for v in values for each in (v if isinstance(v, list | tuple) else [v]))
+    return tuple(each for each in every if isinstance(each, cst.CSTNode))
 
 
-def descendants(node: Node) -> Iterator[Node]:
+@functools.lru_cache(_REMEMBERED)
+def descendants(node: Node) -> tuple[Node, ...]:
     """The node and all below it, parents first."""
-    yield node
-    for child in children(node):
-        yield from descendants(child)
+    return (node, *(each for child in children(node) for each in descendants(child)))
 
 
 def calls(node: Node) -> Iterator[Node]:
     return (each for each in descendants(node) if isinstance(each, cst.Call))
 
 
+@functools.lru_cache(_REMEMBERED)
 def dotted(node: Node) -> str:
     """`a.b.c` as text, or "" for any other expression."""
     if isinstance(node, cst.Attribute):
@@ -145,12 +146,13 @@ def targets(node: Node) -> Iterator[Node]:
         yield node
 
 
-def local_names(node: Node) -> set[str]:
+@functools.lru_cache(_REMEMBERED)
+def local_names(node: Node) -> frozenset[str]:
     """The names that a lambda or a comprehension binds for itself."""
     if isinstance(node, cst.Lambda):
-        return set(parameter_names(node))
+        return frozenset(parameter_names(node))
     names, loop = set(), node.for_in if isinstance(node, COMPREHENSIONS) else None
     while loop:
         names |= {dotted(target) for target in targets(loop.target)}
         loop = loop.inner_for_in
-    return names
+    return frozenset(names)

@@ -34,7 +34,7 @@ _CELL, _IN_CELL = "cell", 0.53  # what a cell draws: Keras lays its weights out 
 def watch(program: Callable[[], Any], job: Job, send: Callable[[Any], Any]) -> None:
     script = Substitute(program)
     events: list[Any] = []
-    answers = _Answers(job, events.append)
+    answers = _Answers(job, events.append, script.order["summaries"])
     with Patches() as patches:
         patches.set(builtins, "_tfparity_answer", answers.answer)
         patches.wrap(tf.Graph, "device", lambda device, graph, _: device(graph, None))
@@ -61,15 +61,23 @@ class _PureDraws(TensorFlowDraws):
 class _Answers(Draws):
     """TensorFlow's draws depend only on their size, so their order cannot matter."""
 
-    def __init__(self, job: Job, report: Callable[[Any], None]) -> None:
+    def __init__(self, job: Job, report: Callable[[Any], None], summaries: bool) -> None:
         super().__init__(job, report)
+        self._skipped = (bytes, dict) if summaries else ()  # TF1's summaries, and the rewrite's
         self.found: dict[int, list[Any]] = collections.defaultdict(list)
 
     def answer(self, site: int, value: Any) -> Any:
         if len(self.found[site]) < _MOST_ANSWERS:
-            parts = (each for each in tf.nest.flatten(value) if each is not None)
-            self.found[site].append([_sampled(np.asarray(each)) for each in parts])
+            self.found[site].append([_sampled(np.asarray(each)) for each in self._parts(value)])
         return value
+
+    def _parts(self, value: Any) -> list[Any]:
+        if value is None or isinstance(value, self._skipped):
+            return []
+        if isinstance(value, dict):
+            value = [value[key] for key in sorted(value)]
+        nested = isinstance(value, (list, tuple))
+        return [part for each in value for part in self._parts(each)] if nested else [value]
 
     def site(self, what: str, **about: Any) -> Site:
         return super().site(_CELL if _is_building_cell() else what, **about)

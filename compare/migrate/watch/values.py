@@ -113,7 +113,8 @@ class Values:
             return self._container(value, depth)
         for kind, types in _KINDS:
             if isinstance(value, types):
-                return {"kind": kind, "id": self.id(value), "variables_before": self.count}
+                shown = {"literal": repr(str(value))} if kind == "dataset" else {}
+                return {"kind": kind, "id": self.id(value), "variables_before": self.count, **shown}
         classes = [each.__name__ for each in type(value).__mro__]
         if "RNNCell" in classes:
             kind = "tensor" if _holds_tensor(value) else "cell"
