@@ -178,3 +178,19 @@ def test_a_sparse_input():
 
     result = check_programs(lambda: train_in_session(loss(v1.Variable(tf.ones([7, 1])))), new)
     assert result.verdict == "equivalent"
+
+
+def test_a_polynomial_that_is_trained_one_number_at_a_time():
+    def loss(coefficients, x):
+        terms = (w * x**power for power, w in enumerate(coefficients[1:], 1))
+        return tf.reduce_sum((sum(terms, coefficients[0]) - 1) ** 2)
+
+    def old():
+        x, made = v1.placeholder(tf.float32), [v1.Variable(tf.random.normal([1])) for _ in range(6)]
+        train_in_session(loss(made, x), {x: 0.7}, 5)
+
+    def new():
+        made = [tf.Variable(tf.random.normal([1])) for _ in range(6)]
+        train_on_tape(lambda: loss(made, tf.constant(0.7)), made, 5)
+
+    assert check_programs(old, new).verdict == "equivalent"

@@ -334,3 +334,32 @@ def test_the_average_of_a_transposed_weight_is_transposed_too(decay, kinds):
     result = check_programs(old, new)
     assert [cause.kind for cause in result.causes] == kinds
     assert len(result.checked["state"]) == 1
+
+
+def test_a_rate_that_both_sides_keep_in_a_variable():
+    def old():
+        w, rate = v1.Variable(tf.ones([2, 1])), v1.Variable(0.1, trainable=False, name="rate")
+        train = v1.train.GradientDescentOptimizer(rate).minimize(mse(X @ w, Y, w))
+        with v1.Session() as sess:
+            sess.run(v1.global_variables_initializer())
+            for update in range(6):
+                rate.load(0.1 / (1 + update), sess)
+                sess.run(train)
+
+    def new():
+        w, rate = tf.Variable(tf.ones([2, 1])), tf.Variable(0.1, trainable=False, name="rate")
+        for update in range(6):
+            rate.assign(0.1 / (1 + update))
+            train_on_tape(lambda: mse(X @ w, Y, w), [w], 1, rate.numpy())
+
+    assert check_programs(old, new).verdict == "equivalent"
+
+
+@pytest.mark.parametrize(("scale", "verdict"), [(1, "equivalent"), (2, "different")])
+def test_an_evaluation_with_a_further_output(scale, verdict):
+    def with_another_head(model):
+        other = tf.Variable(tf.ones([2, 3]), trainable=False)
+        tf.function(lambda x: (model(x), x @ other))(scale * X[:20])
+
+    result = check_programs(old_model(finally_=predicts), new_model(finally_=with_another_head))
+    assert (result.verdict, result.checked["evaluations"]) == (verdict, 1)

@@ -19,6 +19,7 @@ _LIBRARIES = {
     "contextlib",
     "threading",
 }
+_PORTS = ("eager.optimizers", "eager.layers")
 _OURS = os.path.dirname(__file__)
 _WRAPPERS = re.compile(r"_|<|.*(wrap|handler|dispatch|new_func|with_args|converted_call|ld$)")
 _LONGEST_SETTING = 5  # the strides of a 3-D convolution. A longer list is data.
@@ -36,8 +37,9 @@ class Caller(NamedTuple):
 
 
 def is_library(frame: FrameType) -> bool:
-    package = str(frame.f_globals.get("__name__")).partition(".")[0]
-    return package in _LIBRARIES or frame.f_code.co_filename.startswith(_OURS)
+    module = str(frame.f_globals.get("__name__"))
+    is_listed = module.partition(".")[0] in _LIBRARIES or module in _PORTS
+    return is_listed or frame.f_code.co_filename.startswith(_OURS)
 
 
 def _frames() -> Iterator[FrameType]:
@@ -68,7 +70,7 @@ def location() -> str | None:
 def _library_frames() -> Iterator[FrameType]:
     """Those between here and the user's code, innermost first."""
     frame: FrameType | None = sys._getframe(1)
-    while frame and (is_library(frame) or frame.f_globals.get("__name__") == "eager.optimizers"):
+    while frame and is_library(frame):
         if not frame.f_code.co_filename.startswith(_OURS):
             yield frame
         frame = frame.f_back

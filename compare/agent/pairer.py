@@ -181,8 +181,9 @@ class Pairer:
 
     def _idle(self, state: bool = False) -> tuple[list[Variable], list[Variable]]:
         """On each side, the variables that no loss depends on, or else all that could be state."""
-        current = [v for key, v in self.tracked.items() if v.id == key and not v.auxiliary]
-        sides = self._legacy.variables.values(), [variable.describe() for variable in current]
+        current = [v.describe() for key, v in self.tracked.items() if v.id == key]
+        both = self._legacy.variables.values(), current
+        sides = ([variable for variable in side if not variable.auxiliary] for side in both)
         old, new = (
             [v for v in side if (not v.trained if state else not (v.used or v.accumulates))]
             for side in sides

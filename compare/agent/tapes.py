@@ -154,7 +154,7 @@ class Tapes:
         return eager.optimize(apply)
 
     def _settings(self, optimizer: Any, variable: Any, changing: bool) -> dict[str, Any]:
-        """With `changing`, also tensors: the rate, the count of steps, the first squared gradient."""
+        """With `changing`, also tensors: the rate, the step count, the first squared gradient."""
         config = {}
         with self._eager.muted(), tf.init_scope(), contextlib.suppress(Exception):
             config = optimizer.get_config()  # a schedule need not have one

@@ -55,7 +55,7 @@ class Tracked:
             self.names.insert(0 if is_default else len(self.names), python_name)
 
     def describe(self) -> Variable:
-        roles = self.trained, self.used, self.accumulates, self.evaluated
+        roles = self.trained, self.used, self.accumulates, self.evaluated, self.auxiliary
         return Variable(
             self.id, list(self.names), self.shape, self.dtype, self.origin, self.place, *roles
         )

@@ -162,7 +162,7 @@ class Tracker:
         steps = [write.variable for write in writes if self.is_step(write)]
         if self._begins(writes):
             self._begin(training, location)
-        elif self.count and not steps and (self._is_open or self.job.evidence):
+        elif self.count and self._is_open and not any(write.from_gradient for write in writes):
             self.assigned_at.update(
                 dict.fromkeys([w.variable.id for w in writes], frames.location())
             )
@@ -171,7 +171,9 @@ class Tracker:
             variable = write.variable
             if write.from_gradient and variable.trained:
                 for other in write.reads:  # a rate, or a velocity, shows in the steps that it makes
-                    other.auxiliary |= not other.used
+                    if not (other.used or other.auxiliary):
+                        other.auxiliary = True
+                        self.news.setdefault(other, False)
             if variable.auxiliary:
                 continue
             is_redrawn = write.origin and write.origin.kind == DRAWN and not write.reads

@@ -58,6 +58,7 @@ class Updates:
         self._can_wait = False  # the update can be measured later, along with others
         self._block: list[tuple[np.ndarray, np.ndarray]] = []
         self._block_from: tuple[int, np.ndarray, np.ndarray] | None = None
+        self._seen: list[np.ndarray] = []  # the rewrite's states, each less the gap before it
         self._begin(layout, before, layout.read(baseline=True) - before, model_step=0.0)
 
     def lay_out(self, layout: Layout, before: np.ndarray) -> None:
@@ -82,7 +83,6 @@ class Updates:
         self.layout = layout
         self.before = before  # the legacy row before this update
         self._gap = gap if gap.any() else None  # the rewrite's row less that
-        self._seen: list[np.ndarray] = []  # the rewrite's states, each less the gap before it
         self._only: Measure | None = None  # already made, of an update with one state a side
 
     @property

@@ -40,6 +40,7 @@ class Writer:
         self._send, self._ring = send, ring
         self._events: list[Happening] = []
         self._changing: list[Tracked] = []
+        self._declared: set[str] = set()
         self._revision = -1
         self._block: np.ndarray | None = None
         self._block_ids: list[str] = []
@@ -58,6 +59,8 @@ class Writer:
         news, tracker.news = tracker.news, {}
         values = {v: v.read() for v, is_new in news.items() if is_new and not v.auxiliary}
         known = [v for v in news if not v.auxiliary and values.get(v, 0) is not None]
+        known += [v for v in news if v.auxiliary and v.id in self._declared]
+        self._declared.update(variable.id for variable in known)
         self._events.append(
             Declaration(
                 tracker.count,

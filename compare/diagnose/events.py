@@ -59,7 +59,7 @@ def state_cause(doubts: list[Doubt], variables: list[Variable], fused: bool) -> 
     names = list(dict.fromkeys(doubt.name for doubt in doubts))
     if others := names[1:]:
         detail += f"; {listed(others)} differ{'s' * (len(others) == 1)} too"
-    detail += f". {_assigners(first)}" if any(first.locations) else ""
+    detail += _assigners(first)
     if any(first.locations) and (first.stage == ASSIGNMENT or not all(first.locations)):
         fix = "Assign it the same values, after the same updates."
     elif fused and all("moving_variance" in name for name in names):
@@ -92,7 +92,7 @@ def assignment_cause(doubts: list[Doubt]) -> Cause:
     first = doubts[0]
     return Cause(
         "assignment",
-        f"the step of update {first.update:,} agrees, but after it {_values(first)}. "
+        f"the step of update {first.update:,} agrees, but after it {_values(first)}"
         + _assigners(first),
         "Assign, clip or restore the same values, after the same update.",
     )
@@ -101,9 +101,9 @@ def assignment_cause(doubts: list[Doubt]) -> Cause:
 def _assigners(doubt: Doubt) -> str:
     old, new = doubt.locations or (None, None)
     if old and new:
-        return f"The legacy program assigns it at {line(old)}, and the rewrite at {line(new)}"
+        return f". The legacy program assigns it at {line(old)}, and the rewrite at {line(new)}"
     side, location = ("legacy program", old) if old else ("rewrite", new)
-    return f"Only the {side} assigns it there" + (f", at {line(location)}" if location else "")
+    return f". Only the {side} assigns it there, at {line(location)}" if location else ""
 
 
 def _values(doubt: Doubt) -> str:

@@ -28,8 +28,8 @@ def broadcast_cause(window: Window) -> Cause | None:
     side, n = ("legacy program", old) if old else ("rewrite", new)
     return Cause(
         "broadcast",
-        f"the {side} combines a column of {n} values with a row of {n}, which makes a {n} by {n} "
-        "table: every prediction is compared with every target",
+        f"the {side} combines a column of {n} values with a row of {n}, which makes a table "
+        f"of {n} by {n}: every prediction is compared with every target",
         f"Give the predictions and the targets the same shape, ({n},) or ({n}, 1).",
     )
 

@@ -124,14 +124,19 @@ def _beside_the_updates(run: PairedRun) -> Iterator[tuple[int, Cause]]:
         for step in steps(link.source):
             if isinstance(step, Reorder) and step.what == "features":
                 yield link.update + 1, events.column_order_cause(link.name, step.order)
-    differing = [start for start in run.starts if starts.differs(start)]
+    diverged = first_divergence(run.judged, run.doubts)
+    differing = [
+        start
+        for start in run.starts
+        if starts.differs(start)
+        if not (diverged and start.update >= diverged)  # that may only follow from it
+    ]
     if differing:
         update = differing[0].update
         yield (
             update and update + 1,
             events.start_cause([s for s in differing if s.update == update]),
         )
-    diverged = first_divergence(run.judged, run.doubts)
     for doubt in run.doubts:
         # A model that differs evaluates otherwise too, which is no news.
         follows = doubt.update in {s.update for s in differing} or doubt.update + 1 >= (

@@ -77,7 +77,11 @@ def _counterparts(old: Evaluation, new: Evaluation) -> list[list[Fingerprint]]:
     heads = [each.outputs[: each.heads] for each in (old, new)]
     # A function that feeds the model its own outputs has one head, and returns them all.
     taken = [[o for o, route in zip(e.outputs, e.routes) if route == ""] for e in (old, new)]
-    for ours, theirs in (heads, taken):
+    # A side may have more heads, such as the states of a recurrent layer that nothing takes.
+    shared = set(map(_layout, heads[0])) & set(map(_layout, heads[1]))
+    common = [[head for head in side if _layout(head) in shared] for side in heads]
+    is_one_whole = any(len(part) == len(side) for part, side in zip(common, heads))
+    for ours, theirs in [heads, taken, *[common] * is_one_whole]:
         if ours and sorted(map(_layout, ours)) == sorted(map(_layout, theirs)):
             return [ours, theirs]
     return []

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from dataclasses import replace
 from typing import Callable
 
 from ..trace.events import Place, Variable
@@ -27,6 +28,9 @@ def pair(
 ) -> list[Link]:
     """Links for as many of `new` as have partners in `old`. `known` are those made earlier."""
     links = list(known)
+    if not all(any(_place(v).depth for v in side) for side in (old, new)):
+        # One side trains on single numbers, where no layers show. Its order is all there is.
+        old, new = ([replace(v, place=None) for v in side] for side in (old, new))
 
     def unpaired() -> tuple[list[Variable], list[Variable]]:
         taken, linked = {key for link in links for key in link.partners}, {k.id for k in links}

@@ -45,7 +45,7 @@ def search(passes: Passes, examined: Pass, window: Window) -> tuple[Setup | None
     is_certain = not guesses and (setup.complete or not recent)
     if not is_certain:
         probed = _probe(passes, recent)
-        shown = probes.by_gradients(probed, guesses)
+        shown = probes.by_gradients(probed, guesses) or probes.by_gradients(probed, recent)
         candidates += [_with_links(setup, shown)] if shown else []
         others = list(itertools.islice(_other_choices(setup), _MOST_TRIALS))
         tried_all = setup.complete and math.prod(setup.options) <= _MOST_TRIALS + 1

@@ -65,6 +65,7 @@ class Variable:
     used: bool = False  # a loss depends on it
     accumulates: bool = False  # it is state: training changes it, but not by a gradient
     evaluated: bool = False  # an evaluation reads it
+    auxiliary: bool = False  # it has turned out to be a rate or the like, which shows in the steps
 
     @property
     def name(self) -> str:
