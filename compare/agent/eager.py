@@ -112,7 +112,7 @@ class Eager:
         if outputs:
             with self.muted():
                 values = [edge.tensor for edge in outputs.edges]
-                keys = self.tracker.draws.recent_keys() if _has_draw(outputs.results) else []
+                keys = self.tracker.draws.recent_keys() if outputs.has_draw else []
                 self.tracker.evaluated(outputs, values, self._evaluating_at, keys)
 
     def forget(self, kept: int = 0) -> None:
@@ -310,7 +310,3 @@ class Eager:
         self._variables.update({id(handle): edge, id(variable): edge})
         self.tracker.add(tracked, origin_of(self._initial) if self._initial else None)
         self._pending = []  # a call that builds a model evaluates nothing
-
-
-def _has_draw(edges: list[Edge]) -> bool:
-    return any(node.kind == DRAW for node in upstream(edge.node for edge in edges))

@@ -6,7 +6,7 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 from ..trace.arrays import Fingerprint
 from ..trace.events import Evaluation
-from .flow import ADDITIONS, Edge, Node, is_float, upstream, variables_in
+from .flow import ADDITIONS, DRAW, Edge, Node, is_float, upstream, variables_in
 from .tracked import Tracked
 
 _MOST_RESULTS = 12  # beside the heads. Those that only pass a value on are not counted.
@@ -27,6 +27,10 @@ class Outputs(NamedTuple):
     @property
     def edges(self) -> list[Edge]:
         return [*self.results, *self.inputs]
+
+    @property
+    def has_draw(self) -> bool:
+        return any(node.kind == DRAW for node in upstream(edge.node for edge in self.results))
 
     def evaluation(self, values: Sequence[Any], **fields: Any) -> Evaluation:
         """`values` are those of `edges`."""

@@ -61,6 +61,7 @@ class Plan:
                 e for n in nodes if "Assign" in n.kind and not n.weights for e in n.inputs[1:]
             ]
             self._outputs = find_outputs([*results, *metrics], can_fetch)
+        self._draws = bool(self._outputs and self._outputs.has_draw)
         starts = any(write.origin for write in self.writes) and not self._outputs
         self._phase = TRAINING if self.trains else STARTING if starts else OUTSIDE
         self._phase = EVALUATING if self._outputs else self._phase
@@ -97,7 +98,7 @@ class Plan:
                 self._reads = [variable for variable in self._reads if not variable.auxiliary]
                 self._has_slots = False
         if self._outputs:
-            tracker.evaluated(self._outputs, values, frames.location(), keys)
+            tracker.evaluated(self._outputs, values, frames.location(), keys * self._draws)
         return result
 
     def _training(self) -> Training:
