@@ -7,7 +7,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .errors import InputError
 from .files import refuse_unwritable
@@ -39,21 +39,7 @@ def scripts(options: Namespace) -> int:
 
     _prepare_report(options, [options.old, options.new])
     with progress_line(quiet=options.show_output) as progress:
-        result = check_programs(
-            options.old,
-            options.new,
-            updates=options.updates,
-            mapping=dict(options.map),
-            allow=options.allow,
-            legacy_args=options.script_args + options.legacy_args,
-            eager_args=options.script_args + options.eager_args,
-            legacy_python=options.legacy_python,
-            eager_python=options.eager_python,
-            timeout=options.timeout,
-            show_output=options.show_output,
-            with_losses=bool(options.report),
-            progress=progress,
-        )
+        result = check_programs(options.old, options.new, progress=progress, **_checking(options))
     return _deliver(options, result.verdict, result, describe(result), [result], [])
 
 
@@ -63,23 +49,21 @@ def migrate(options: Namespace) -> int:
 
     _prepare_report(options, [options.old, options.output])
     with progress_line(quiet=options.show_output) as progress:
-        result = migrate_program(
-            options.old,
-            options.output,
-            force=options.force,
-            allow=options.allow,
-            updates=options.updates,
-            legacy_args=options.script_args + options.legacy_args,
-            eager_args=options.script_args + options.eager_args,
-            legacy_python=options.legacy_python,
-            eager_python=options.eager_python,
-            timeout=options.timeout,
-            show_output=options.show_output,
-            mapping=dict(options.map),
-            with_losses=bool(options.report),
-            progress=progress,
-        )
+        how = {"force": options.force, "progress": progress, **_checking(options)}
+        result = migrate_program(options.old, options.output, **how)
     return _deliver(options, result.verdict, result, describe(result), [result], [])
+
+
+def _checking(options: Namespace) -> dict[str, Any]:
+    """The command line's options, as check_programs takes them."""
+    same = "updates", "allow", "legacy_python", "eager_python", "timeout", "show_output"
+    return {
+        **{name: getattr(options, name) for name in same},
+        "mapping": dict(options.map),
+        "legacy_args": options.script_args + options.legacy_args,
+        "eager_args": options.script_args + options.eager_args,
+        "with_losses": bool(options.report),
+    }
 
 
 def explain(options: Namespace) -> int:
