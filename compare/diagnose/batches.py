@@ -14,6 +14,7 @@ from .forward import first_divergence
 from .layers import has_other_settings, preparation
 from .window import Window
 
+_RESCALE = "Scale and centre the data as the legacy program does."
 _PREPARE = "Load and prepare the data in the same way."
 
 
@@ -69,9 +70,12 @@ def batch_cause(window: Window) -> Cause | None:
     takes_data = len(found.sides) == 2 and all(
         forward.prepared(index) for forward, index in found.sides
     )
-    if has_other_settings(found) or (found.is_past_a_layer and not takes_data):
-        return None
     cause = _other_batch(window)
+    has_other_targets = found.is_in_loss and cause and cause.fix == _RESCALE
+    if has_other_settings(found) or (
+        found.is_past_a_layer and not (takes_data or has_other_targets)
+    ):
+        return None
     if cause and cause.kind == "batch-order" and found.is_past_a_layer:
         return None
     has_pictures = any(each.ndim == 4 for each in window.now.old.evidence.data)
@@ -166,7 +170,7 @@ def _altered(old: np.ndarray, new: np.ndarray) -> Cause | None:
         what = (
             f"a column of the rewrite's data is {slope:.4g} times the legacy one, plus {shift:.4g}"
         )
-        return Cause("data", what, "Scale and centre the data as the legacy program does.")
+        return Cause("data", what, _RESCALE)
     if old.dtype != new.dtype or np.array_equal(old.astype(np.float16), new):
         return Cause(
             "dtype",

@@ -119,7 +119,8 @@ def _gets_no_update(window: Window, span: slice, legacy: bool) -> bool:
     has_gradient = half.known is not None and half.known[span].any()
     if has_gradient and half.gradient is not None and not half.gradient[span].any():
         return False
-    return bool(half.step.any()) and not (has_gradient and _is_applied(half.applied, span))
+    moves = any((each.old if legacy else each.new).step.any() for each in window.onward)
+    return moves and not (has_gradient and _is_applied(half.applied, span))
 
 
 def _is_applied(applied: np.ndarray | None, span: slice) -> bool:
