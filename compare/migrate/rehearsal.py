@@ -5,6 +5,7 @@ losses, later loops, and scripts that train nothing. Loops are cut where the wat
 """
 
 import functools
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,7 +57,7 @@ def _order_for(tree: Program, rewritten: Program) -> dict[str, Any]:
             return as_for(tree, node, f'__import__("itertools").islice({{over}}, {turns})')
         return node
 
-    summaries = "summary." in rewritten.original
+    summaries = bool(re.search(r"summary\.(scalar|histogram|image|merge)", rewritten.original))
     return {"source": runnable(tree, change), "optimizes": run.optimizes, "summaries": summaries}
 
 

@@ -42,6 +42,7 @@ def watch(program: Callable[[], Any], job: Job, send: Callable[[Any], Any]) -> N
         share_shuffles(patches, _PureDraws(patches, answers))
         if job.legacy:
             patches.wrap(tf.compat.v1.train.Optimizer, "apply_gradients", _apply_gradients)
+            patches.wrap(tf.compat.v1.Session.__mro__[1], "run", _run_inline)
         elif script.order["optimizes"]:
             import keras
 
@@ -109,6 +110,13 @@ def _sampled(array: Any) -> list[Any]:
     if array.dtype.kind == "c":
         is_numeric, values = True, np.concatenate([values.real, values.imag])
     return [list(array.shape), np.array(values, float) if is_numeric else repr(values.tolist())]
+
+
+def _run_inline(
+    run: Any, session: Any, fetches: Any, feed_dict: Any = None, *a: Any, **k: Any
+) -> Any:
+    """In one thread, as the checker runs it, so that a race in the graph ends the same way."""
+    return run(session, fetches, feed_dict, tf.compat.v1.RunOptions(inter_op_thread_pool=-1))
 
 
 def _steps(pairs: Any) -> list[Any]:
