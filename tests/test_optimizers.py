@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from eager import optimizers
 
+PORTS = [name for name in optimizers.__all__ if name.endswith("Optimizer")]  # of tf.train
 v1 = tf.compat.v1
 UPDATES = 200
 TOLERANCE = 1e-5
@@ -150,7 +151,7 @@ def assert_same_training(actual, expected):
     assert np.abs(actual - expected).max() <= TOLERANCE * scale
 
 
-@pytest.mark.parametrize("name", optimizers.__all__)
+@pytest.mark.parametrize("name", PORTS)
 @settings(
     max_examples=10,
     derandomize=True,
@@ -231,7 +232,7 @@ def test_a_sparse_loop_compiles_whole_with_xla():
     np.testing.assert_allclose(flatten(variables), expected, rtol=0, atol=TOLERANCE)
 
 
-@pytest.mark.parametrize("name", optimizers.__all__)
+@pytest.mark.parametrize("name", PORTS)
 def test_arguments_have_the_original_order_and_defaults(name):
     def arguments_of(cls):
         # compat.v1 added the last of these long after TF1.

@@ -27,7 +27,7 @@ ys = rng.randint(0, 3, 48)
 LEGACY = """\
 import sys
 import tensorflow.compat.v1 as tf
-tf.disable_v2_behavior()
+tf.disable_v2_behavior(); tf.set_random_seed(1)
 x, y = tf.placeholder(tf.float32, [None, 6, 4]), tf.placeholder(tf.int64, [None])
 training = tf.placeholder_with_default(False, [])
 {}

@@ -31,7 +31,7 @@ def by_gradients(probed: Pass, guesses: list[Link]) -> list[Link] | None:
     if any(v.id not in side for side, vs in zip(arrays, (old, new)) for v in vs):
         return None
     ours, theirs = (
-        _scaled(np.concatenate([side[v.id] for v in vs])) for side, vs in zip(arrays, (old, new))
+        _scaled(np.hstack([side[v.id] for v in vs])) for side, vs in zip(arrays, (old, new))
     )
     if len(ours) != len(theirs) or (np.diff(np.sort(ours)) < _EQUAL).any():
         return None

@@ -28,7 +28,7 @@ def pair(
 ) -> list[Link]:
     """Links for as many of `new` as have partners in `old`. `known` are those made earlier."""
     links = list(known)
-    if not all(any(_place(v).depth for v in side) for side in (old, new)):
+    if any(side and all(v.place and not v.place.depth for v in side) for side in (old, new)):
         # One side trains on single numbers, where no layers show. Its order is all there is.
         old, new = ([replace(v, place=None) for v in side] for side in (old, new))
 
