@@ -1,9 +1,10 @@
 """Times every command and function beside the same work done by hand.
 
-    python benchmarks/run.py [--repeats N] [--seed N] [WORD...]
+    python benchmarks/run.py [--repeats N] [--seed N] [--memory] [WORD...]
 
 Words choose rows by name. The two sides of a row take turns, and each time is the median.
-Memory is the peak over all of a command's processes, with shared pages counted once.
+--memory adds the peak over all of a command's processes, with shared pages counted once. Sampling
+that takes a share of the processors, so times are measured without it.
 """
 
 import argparse
@@ -45,7 +46,7 @@ def measure(folder: Path, *commands: list[Any], status: int = 0) -> Cost:
                     process.wait(0.5)
                     break
                 except psutil.TimeoutExpired:
-                    peak = max(peak, _megabytes(process))
+                    peak = max(peak, _megabytes(process) if "--memory" in sys.argv else 0)
             if process.returncode != status:
                 raise SystemExit(f"{' '.join(words)} exited with {process.returncode}")
             megabytes += peak
@@ -162,6 +163,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--memory", action="store_true")
     parser.add_argument("--seed", type=int, default=int(time.time()) % 10_000)
     options = parser.parse_args()
     print(f"seed {options.seed}\n\n| work | tfparity | by hand | ratio | memory | by hand |")

@@ -14,6 +14,7 @@ from .result import Result, Source
 from .run.function import Function
 from .run.pair import run_pair
 from .run.passes import Options, Setup
+from .run.process import Interpreter
 from .run.script import Script
 from .trace.recording import Recording, is_recording
 
@@ -36,11 +37,13 @@ def check_programs(
     show_output: bool = False,
     with_losses: bool = False,
     progress: Callable[[str], None] = lambda status: None,
+    interpreters: Mapping[str, Interpreter] | None = None,
 ) -> Result:
     """Runs a TF1 program and its rewrite on the same draws, and compares all that they do.
 
     Each is a script, a notebook or a function of no arguments; `old` may also be a recording.
     A program that crashes gives the verdict "error". Bad input raises InputError.
+    `interpreters`, by side, are for a caller that has TensorFlow loaded for them already.
     """
     if updates is not None and updates < 1:
         raise InputError(f"The number of updates to check has to be 1 or more, not {updates}.")
@@ -54,7 +57,8 @@ def check_programs(
             return Function(program, show_output)
         if is_recording(_path(program)):
             raise InputError(f"{program} is a recording, which can only be the first program.")
-        return Script(_path(program), legacy, args, python, timeout, show_output)
+        started = (interpreters or {}).get("legacy" if legacy else "eager")
+        return Script(_path(program), legacy, args, python, timeout, show_output, started)
 
     with contextlib.ExitStack() as stack:
         recorded = not callable(old) and is_recording(_path(old))

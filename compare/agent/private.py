@@ -63,6 +63,7 @@ HOOKS = {
     "tf1_layer": (_PYTHON + "keras.engine.base_layer", "Layer", "__init__"),
 }
 _DATASETS = ("tensorflow.python.data.", "tensorflow_core.python.data.")
+_CPU = "/job:localhost/replica:0/task:0/device:CPU:0"  # naming it saves looking it up
 _OPAQUE = (tf.resource.as_datatype_enum, tf.variant.as_datatype_enum)
 _SQUARED_GRADIENTS = ("_velocities", "_accumulators", "_accumulated_grads")  # of Keras optimizers
 _SQUARED_GRADIENT_SLOTS = ("v", "ms", "accum", "rms", "accumulator")  # of TF1's, and of our ports
@@ -135,7 +136,7 @@ def signature(tensor: Any) -> tuple[int, tuple[int, ...]] | None:
 
 
 def eager_tensor(array: np.ndarray) -> Any:
-    return ops.EagerTensor(array, "", None)
+    return ops.EagerTensor(array, _CPU, None)
 
 
 def accessors(

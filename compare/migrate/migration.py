@@ -1,6 +1,7 @@
 """`tfparity migrate`: watches a TF1 program, writes its rewrite, and checks the pair."""
 
 import ast
+import contextlib
 import dataclasses
 import warnings
 from pathlib import Path
@@ -12,6 +13,7 @@ from ..errors import InputError
 from ..files import refuse_unwritable, replacing
 from ..programs import check_programs
 from ..result import Cause, Result
+from ..run.process import Interpreter
 from . import rewriting
 from .finishing import MARK, find_manual
 from .normalize.spelling import respell
@@ -32,7 +34,14 @@ def migrate_program(old: Path, new: Path, force: bool = False, **options: Any) -
     _refuse_output(old, new, force)
     document = read_document(old)
     program = _parse(old, document)
-    with open_runner(old, "legacy", options) as legacy:
+    with contextlib.ExitStack() as stack:
+        # Both sides load TensorFlow at once, and keep it for every step.
+        options["interpreters"] = {}
+        for side, imports in [("legacy", []), ("eager", ["keras"])]:
+            python, show_output = options.get(f"{side}_python"), options.get("show_output", False)
+            started = Interpreter(python, side, old, show_output, *imports)
+            options["interpreters"][side] = stack.enter_context(contextlib.closing(started))
+        legacy = stack.enter_context(open_runner(old, "legacy", options))
         return _migrate(program, document, old, new, legacy, options)
 
 

@@ -126,9 +126,12 @@ class Line:
 class Interpreter:
     """Starts loading TensorFlow at once. Runs one execution at a time."""
 
-    def __init__(self, python: str | None, side: str, script: Path, show_output: bool) -> None:
+    def __init__(
+        self, python: str | None, side: str, script: Path, show_output: bool, *imports: str
+    ) -> None:
+        """It also loads `imports`, and the slow libraries that `script` seems to need."""
         mode = "serve" if CAN_FORK else "once"
-        self._command = worker_command(find_python(python), mode, side, script)
+        self._command = [*worker_command(find_python(python), mode, side, script), *imports]
         self._show_output = show_output
         self._process: subprocess.Popen[bytes] | None = None
         self._line: Line | None = None

@@ -25,16 +25,20 @@ class Script:
         python: str | None = None,
         timeout: float | None = None,
         show_output: bool = False,
+        interpreter: Interpreter | None = None,
     ) -> None:
+        """An `interpreter` that is given has been started for this side, and is left running."""
         self.name = str(path)
         self.source = read_source(path)
         self._cells = notebook_cells(path)
         self._path, self._args, self._timeout = path.resolve(), list(args), timeout
         side = "legacy" if legacy else "eager"
-        self._interpreter = Interpreter(python, side, self._path, show_output)
+        self._interpreter = interpreter or Interpreter(python, side, self._path, show_output)
+        self._is_borrowed = interpreter is not None
 
     def close(self) -> None:
-        self._interpreter.close()
+        if not self._is_borrowed:
+            self._interpreter.close()
 
     @contextlib.contextmanager
     def trace(self, job: Job) -> Iterator[Iterator[Any]]:

@@ -47,6 +47,7 @@ def open_runner(path: Path, side: str, options: dict[str, Any]) -> Iterator[Runn
             python=options.get(f"{side}_python"),
             timeout=options.get("timeout"),
             show_output=options.get("show_output", False),
+            interpreter=options.get("interpreters", {}).get(side),
         )
         with contextlib.closing(script):
             yield run
