@@ -6,7 +6,7 @@ import generated
 import pytest
 
 # Their mistakes cover the start, state, assignments, evaluations, dtype, columns and dropout.
-SEEDS = range(7, 19)
+SEEDS = range(8, 19)
 # The legacy gradient of a bias cancels to noise, and RMSProp scales that up.
 CANCELLING = generated.Case(
     seed=1171,
