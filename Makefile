@@ -8,7 +8,7 @@ run: $(VENV)/installed
 	@$(BIN)/tfparity
 
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .
