@@ -153,3 +153,11 @@ def test_decide(of_pass, of_run, verdict, first, kinds):
     result = decide(PairedRun(judged, judged, **of_run), "a pair")
     assert (result.verdict, result.first_difference) == (verdict, first)
     assert [cause.kind for cause in result.causes] == kinds
+
+
+@pytest.mark.parametrize(("paired_at", "kind"), [(0, "start"), (3, "state")])
+def test_state_that_diverges_is_different_whenever_its_start_was_compared(paired_at, kind):
+    state = replace(doubt(0.1), trained=False)
+    late = [replace(OTHER_START[0], update=paired_at)]
+    result = decide(PairedRun(AGREED, AGREED, doubts=[state], starts=late), "a pair")
+    assert (result.verdict, [cause.kind for cause in result.causes]) == ("different", [kind])

@@ -64,7 +64,7 @@ def _divergence(run: PairedRun) -> Outcome | None:
         return None
     if update > run.judged.compared and run.judged.not_finite:
         summary += f", where only the {SIDES[run.judged.not_finite[0]]} reaches NaN or infinity"
-    started_otherwise = {start.old.id for start in run.starts if starts.differs(start)}
+    started_otherwise = {s.old.id for s in run.starts if s.update < update and starts.differs(s)}
     doubts = [d for d in run.doubts if d.update == update and d.stage != EVALUATION]
     follows = doubts and all(not d.trained and d.subject in started_otherwise for d in doubts)
     if follows and "start" not in run.allow:
